@@ -1,0 +1,143 @@
+"""What the analysis of one photograph yields.
+
+Positions are in the source's pixels, as DICOM counts them: (0, 0) is the top left corner of the first pixel.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+Eye: TypeAlias = Literal["R", "L"]
+Outline: TypeAlias = tuple[tuple[float, float], ...]
+"""The (x, y) corners of a closed polygon; the first is not repeated."""
+
+NOTICE = (
+    "Automatic and unverified; not a certified medical device. The risk score is not a probability, "
+    "and no result excludes glaucoma or other disease."
+)
+
+
+class Status(StrEnum):
+    MEASURED = "measured"
+    UNGRADABLE = "ungradable"
+    SKIPPED = "skipped"
+    ERROR = "error"
+
+
+class EyeSource(StrEnum):
+    HEADER = "header"
+    INFERRED = "inferred"
+    DISPUTED = "disputed"
+    UNKNOWN = "unknown"
+
+
+class Camera(StrEnum):
+    STANDARD = "standard"
+    WIDE_FIELD = "wide-field"
+    RED_GREEN = "red-green"
+    PHONE = "phone"
+
+
+class Defect(StrEnum):
+    """Why a photograph cannot be graded, in words that a photographer can act on."""
+
+    NOT_FUNDUS = "not a fundus: take a colour photograph of the retina"
+    NO_DISC = "no disc: retake with the optic disc in view"
+    SEVERAL_DISCS = "several discs: send each eye, or each half of a stereo pair, as its own photograph"
+    CUT_OFF = "disc cut off: retake with the whole optic disc inside the field"
+    UNDEREXPOSED = "underexposed: retake with the eye open, more flash or a wider pupil"
+    OVEREXPOSED = "overexposed: retake with less flash"
+    OUT_OF_FOCUS = "out of focus: refocus on the optic disc and retake"
+    OBSCURED = "obscured: glare, a lid, shadow or haze hides the optic disc; realign and retake"
+    TOO_FEW_PIXELS = "too few pixels: send the photograph at full size, or use a narrower field"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    vcdr: float
+    hcdr: float
+    area_cdr: float
+    sector_cdr: tuple[float, ...] | None
+    """Clock positions 1 to 12, with 3 nasal in both eyes. None while the eye is unknown or disputed."""
+    vcdr_uncertainty: float
+    """The expected absolute error of `vcdr`."""
+    quality: float
+    """0 to 100."""
+    risk: float
+    risk_threshold: float
+    vcdr_threshold: float
+    disc_x: float
+    disc_y: float
+    disc_height_px: float
+    disc_area_px2: float
+    cup_area_px2: float
+    disc_outline: Outline
+    cup_outline: Outline
+
+    @property
+    def referral_reasons(self) -> tuple[str, ...]:
+        reached = {"risk": self.risk >= self.risk_threshold, "vCDR": self.vcdr >= self.vcdr_threshold}
+        return tuple(name for name, is_reached in reached.items() if is_reached)
+
+    @property
+    def refer(self) -> bool:
+        return bool(self.referral_reasons)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    model_version: str
+    model_hash: str
+    settings_hash: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """Exactly one of `measurement` and `defect` is set."""
+
+    measurement: Measurement | None
+    defect: Defect | None
+    eye: Eye | None
+    """None where it is unknown, and also where header and picture disagree."""
+    eye_source: EyeSource
+    stated_eye: Eye | None
+    unvalidated_cameras: tuple[Camera, ...]
+    provenance: Provenance
+
+    @property
+    def status(self) -> Status:
+        return Status.MEASURED if self.measurement else Status.UNGRADABLE
+
+    @property
+    def reason(self) -> str | None:
+        return self.defect.value if self.defect else None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Sentences that every output must show beside the numbers."""
+        notes = [f"Accuracy on {camera} cameras is unvalidated." for camera in self.unvalidated_cameras]
+        if self.eye_source is EyeSource.DISPUTED:
+            stated, pictured = ("right", "left") if self.stated_eye == "R" else ("left", "right")
+            notes.insert(0, f"Eye disputed: the header says {stated}, but the picture shows a {pictured} eye.")
+        elif self.eye_source is EyeSource.INFERRED:
+            notes.insert(0, "Eye inferred from the picture: the header names none.")
+        return tuple(notes)
+
+    def summary(self) -> dict[str, object]:
+        """The flat form that JSON output shares."""
+        return {
+            "status": self.status,
+            "reason": self.reason,
+            "eye": self.eye,
+            "eye_source": self.eye_source,
+            "stated_eye": self.stated_eye,
+            **{name: getattr(self.measurement, name, None) for name in SUMMARY_NUMBERS},
+            "warnings": self.warnings,
+            "model_version": self.provenance.model_version,
+        }
+
+
+SUMMARY_NUMBERS = (
+    "vcdr", "vcdr_uncertainty", "hcdr", "area_cdr", "sector_cdr", "quality", "risk", "risk_threshold", "refer",
+    "referral_reasons", "disc_x", "disc_y", "disc_height_px",
+)  # fmt: skip

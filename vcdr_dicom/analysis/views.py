@@ -1,0 +1,94 @@
+"""What a network sees of a picture. Training and inference share this code.
+
+Coordinates are DICOM's: (0, 0) is the top left corner of the first pixel, so its centre is (0.5, 0.5).
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from vcdr_dicom.arrays import Floats, Pixels, Points
+
+BLACK_LEVEL = 8
+"""A pixel no brighter than this in any channel lies outside the camera's field."""
+
+
+@dataclass(frozen=True)
+class View:
+    """A square of a picture, `side_px` wide, turned and mirrored, and drawn at `size` x `size`."""
+
+    x: float
+    y: float
+    side_px: float
+    size: int
+    angle_deg: float = 0.0
+    mirrored: bool = False
+
+    @property
+    def _axes(self) -> Floats:
+        angle = math.radians(self.angle_deg)
+        cos, sin = math.cos(angle), math.sin(angle)
+        flip = -1 if self.mirrored else 1
+        return np.array([[cos * flip, -sin], [sin * flip, cos]]) * (self.side_px / self.size)
+
+    def to_picture(self, points: Points) -> Points:
+        return np.asarray((points - self.size / 2) @ self._axes.T + (self.x, self.y))
+
+    def from_picture(self, points: Points) -> Points:
+        return np.asarray((points - (self.x, self.y)) @ np.linalg.inv(self._axes).T + self.size / 2)
+
+    def render(self, pixels: Pixels) -> Pixels:
+        """Draw the view without aliasing. What lies outside the picture is black."""
+        corners = self.to_picture(np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * self.size)
+        margin = 2 * max(1.0, self.side_px / self.size)
+        limit = pixels.shape[1::-1]
+        start = np.clip(np.floor(corners.min(0) - margin), 0, limit).astype(int)
+        end = np.clip(np.ceil(corners.max(0) + margin), 0, limit).astype(int)
+        if (end <= start).any():
+            return np.zeros((self.size, self.size, *pixels.shape[2:]), pixels.dtype)
+        region = pixels[start[1] : end[1], start[0] : end[0]]
+        if self.side_px > 1.3 * self.size:
+            region = shrink(region, self.size / self.side_px)
+        scale = np.array(region.shape[1::-1]) / (end - start)
+        first_pixel = (self.to_picture(np.full((1, 2), 0.5))[0] - start) * scale - 0.5
+        matrix = np.column_stack([self._axes * scale[:, None], first_pixel])
+        return cv2.warpAffine(region, matrix, (self.size, self.size), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def shrink(pixels: Pixels, factor: float) -> Pixels:
+    """Resize by `factor` with area averaging. Each side is rounded, so read the true scale off the result."""
+    height, width = pixels.shape[:2]
+    size = (max(1, round(width * factor)), max(1, round(height * factor)))
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def brightest_channel(pixels: Pixels) -> Pixels:
+    red, green, blue = cv2.split(pixels)
+    return cv2.max(cv2.max(red, green), blue)
+
+
+def standardise(pixels: Pixels) -> Floats:
+    """Give each channel of the lit area zero mean and unit spread, which removes most of a camera's character."""
+    lit = (brightest_channel(pixels) > BLACK_LEVEL).astype(np.uint8)
+    mean, spread = (values.ravel().astype(np.float32) for values in cv2.meanStdDev(pixels, mask=lit))
+    # The floor keeps an empty or saturated channel from being amplified into noise.
+    spread = np.maximum(spread, max(0.4 * spread.max(), 1.5))
+    planes = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
+    return np.asarray((planes - mean[:, None, None]) / spread[:, None, None] * lit)
+
+
+def flatten_lighting(pixels: Pixels) -> Floats:
+    """Express each pixel as contrast against its surroundings, which removes vignetting and uneven light."""
+    lit = (brightest_channel(pixels) > BLACK_LEVEL).astype(np.float32)
+    image = pixels.astype(np.float32)
+    coarse = cv2.GaussianBlur(shrink(np.dstack([image, lit]), 1 / 8), (0, 0), 2.5)
+    local = coarse[..., :3] / (coarse[..., 3:] + 1e-3)
+    gain = 8 / (0.5 * local + 0.5 * local.mean(2, keepdims=True) + 12)
+    size = pixels.shape[1::-1]
+    contrast = (image - cv2.resize(local, size)) * cv2.resize(gain, size)
+    return np.asarray(np.ascontiguousarray(contrast.transpose(2, 0, 1)).clip(-4, 6) * lit)
+
+
+NORMALISERS = {"standardise": standardise, "flatten_lighting": flatten_lighting}

@@ -1,0 +1,1 @@
+"""Training with PyTorch. The service never imports this package."""

@@ -1,0 +1,85 @@
+"""Labelled photographs, held in memory for training."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from vcdr_dicom.analysis.views import shrink
+from vcdr_dicom.arrays import Floats, Pixels
+from vcdr_dicom.manifest import Entry
+from vcdr_dicom.training.recipe import Stage
+
+TYPICAL_DISC_SHARE = {"wide": 0.035, "whole": 0.13, "disc": 0.6}
+"""The disc's diameter over the picture's width, for labels that give only its centre."""
+
+
+@dataclass(frozen=True)
+class Example:
+    entry: Entry
+    pixels: Pixels
+    masks: Pixels | None
+    """Disc and cup as two channels of 0 to 255."""
+    x: float
+    y: float
+    diameter_px: float
+    vcdr: float | None
+    eye: str | None
+    model_labelled: bool
+
+
+def read_pixels(entry: Entry) -> Pixels:
+    pixels = cv2.imdecode(np.fromfile(entry.image, np.uint8), cv2.IMREAD_COLOR_RGB)
+    assert pixels is not None
+    return pixels
+
+
+def read_masks(entry: Entry) -> Pixels | None:
+    if entry.mask is None:
+        return None
+    levels = cv2.imdecode(np.fromfile(entry.mask, np.uint8), cv2.IMREAD_GRAYSCALE)
+    assert levels is not None
+    return np.dstack([levels > 64, levels > 192]).astype(np.uint8) * 255
+
+
+def load_example(entry: Entry, *, largest_disc_px: float) -> Example | None:
+    """None where the labels do not say where the disc is."""
+    masks = read_masks(entry)
+    if masks is None and (entry.disc_x is None or entry.disc_y is None):
+        return None
+    pixels = read_pixels(entry)
+    if masks is not None:
+        moments = cv2.moments(masks[..., 0].copy(), binaryImage=True)
+        x, y = moments["m10"] / moments["m00"] + 0.5, moments["m01"] / moments["m00"] + 0.5
+        diameter = 2 * math.sqrt(moments["m00"] / math.pi)
+    else:
+        assert entry.disc_x is not None and entry.disc_y is not None
+        x, y, diameter = entry.disc_x, entry.disc_y, TYPICAL_DISC_SHARE[entry.view] * pixels.shape[1]
+    eye = entry.eye or _eye_from_side(entry, x / pixels.shape[1])
+    if diameter > largest_disc_px:
+        height, width = pixels.shape[:2]
+        factor = largest_disc_px / diameter
+        pixels, masks = shrink(pixels, factor), None if masks is None else shrink(masks, factor)
+        x, y, diameter = x * pixels.shape[1] / width, y * pixels.shape[0] / height, largest_disc_px
+    return Example(entry, pixels, masks, x, y, diameter, entry.vcdr, eye, "model_labelled" in entry.columns)
+
+
+def _eye_from_side(entry: Entry, share_from_left: float) -> str | None:
+    """In a macula-centred photograph the disc lies well to the nasal side."""
+    if entry.view != "whole" or abs(share_from_left - 0.5) < 0.2:
+        return None
+    return "R" if share_from_left > 0.5 else "L"
+
+
+def draw_chances(examples: list[Example], stage: Stage) -> Floats:
+    sets = np.array([example.entry.set for example in examples])
+    chances = np.array([stage.set_weights.get(name, 1.0) for name in sets])
+    if stage.glaucoma_share is not None:
+        ill = np.array([example.entry.glaucoma is True for example in examples])
+        for name in set(sets):
+            share = ill[sets == name].mean()
+            if 0 < share < 1:
+                chances[(sets == name) & ill] *= stage.glaucoma_share / share
+                chances[(sets == name) & ~ill] *= (1 - stage.glaucoma_share) / (1 - share)
+    return np.asarray(chances / chances.sum())
