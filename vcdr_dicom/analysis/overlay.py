@@ -1,0 +1,137 @@
+"""Pictures of a result: the disc's crop, its outlines, and a sheet that shows them beside the findings."""
+
+import textwrap
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+import cv2
+import numpy as np
+
+from vcdr_dicom.analysis.advice import EYE_NAMES
+from vcdr_dicom.analysis.findings import NOTICE, Findings, Measurement
+from vcdr_dicom.analysis.picture import Picture
+from vcdr_dicom.analysis.views import View
+from vcdr_dicom.arrays import Pixels, Points
+
+Colour: TypeAlias = tuple[int, int, int]
+
+CROP_SIZE = 384
+CROP_SPAN_DISCS = 1.9
+DISC_COLOUR = (110, 255, 255)
+CUP_COLOUR = (0, 40, 170)
+"""A light line for the disc and a dark one for the pale cup: both show on their ground, in greyscale too."""
+
+_SUBPIXEL_BITS = 4
+_SHEET_HEIGHT = 768
+_PANEL_WIDTH = 2 * CROP_SIZE + 48
+_WHITE, _GREY, _AMBER = (255, 255, 255), (175, 175, 175), (255, 200, 80)
+
+
+def encode(pixels: Pixels, suffix: Literal[".jpg", ".png"]) -> bytes:
+    return cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+@dataclass(frozen=True)
+class DiscCrop:
+    """The disc's surroundings, and where they lie in the source, so that outlines can be drawn without it."""
+
+    pixels: Pixels
+    view: View
+
+    def jpeg(self) -> bytes:
+        return encode(self.pixels, ".jpg")
+
+    @classmethod
+    def from_jpeg(cls, jpeg: bytes, view: View) -> Self:
+        pixels = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
+        assert pixels is not None
+        return cls(pixels, view)
+
+    def outlined(self, measurement: Measurement) -> Pixels:
+        pixels = self.pixels.copy()
+        for points, colour in _outlines(measurement):
+            _draw_outline(pixels, self.view.from_picture(points), colour, 2)
+        return pixels
+
+
+def disc_view(measurement: Measurement) -> View:
+    extent_px = float(np.ptp(measurement.disc_outline, axis=0).max())
+    return View(measurement.disc_x, measurement.disc_y, CROP_SPAN_DISCS * extent_px, CROP_SIZE)
+
+
+def crop_disc(picture: Picture, measurement: Measurement) -> DiscCrop:
+    view = disc_view(measurement)
+    return DiscCrop(render(picture, view), view)
+
+
+def render(picture: Picture, view: View) -> Pixels:
+    """Draw a view of the source, decoding no more pixels than it needs."""
+    pixels, reduction = picture.decode(_reduction(view.side_px, view.size))
+    return View(view.x / reduction, view.y / reduction, view.side_px / reduction, view.size).render(pixels)
+
+
+def fit_whole(picture: Picture, *, width: int, height: int) -> Pixels:
+    """The whole photograph with square pixels, as large as fits in the given size."""
+    true_height = picture.height * picture.pixel_aspect
+    scale = min(width / picture.width, height / true_height)
+    size = (max(1, round(picture.width * scale)), max(1, round(true_height * scale)))
+    return cv2.resize(picture.decode(_reduction(picture.width, size[0]))[0], size, interpolation=cv2.INTER_AREA)
+
+
+def _outlines(measurement: Measurement) -> list[tuple[Points, Colour]]:
+    outlines = (measurement.disc_outline, DISC_COLOUR), (measurement.cup_outline, CUP_COLOUR)
+    return [(np.array(outline), colour) for outline, colour in outlines if outline]
+
+
+def _draw_outline(pixels: Pixels, points: Points, colour: Colour, thickness: int) -> None:
+    # OpenCV puts a pixel's centre at whole numbers, DICOM at halves.
+    corners = np.round((points - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+    cv2.polylines(pixels, [corners], True, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def overlay_picture(picture: Picture, findings: Findings) -> Pixels:
+    """The photograph with its outlines, the disc enlarged, and the findings with their warnings."""
+    whole = fit_whole(picture, width=3 * _SHEET_HEIGHT // 2, height=_SHEET_HEIGHT)
+    sheet = np.zeros((_SHEET_HEIGHT, whole.shape[1] + _PANEL_WIDTH, 3), np.uint8)
+    left, top = whole.shape[1] + 16, 16
+    if measurement := findings.measurement:
+        scale = np.array(whole.shape[1::-1]) / (picture.width, picture.height)
+        for points, colour in _outlines(measurement):
+            _draw_outline(whole, points * scale, colour, 1)
+        crop = crop_disc(picture, measurement)
+        for x, pixels in (left, crop.pixels), (left + CROP_SIZE + 16, crop.outlined(measurement)):
+            sheet[top : top + CROP_SIZE, x : x + CROP_SIZE] = pixels
+        top += CROP_SIZE
+    margin = (_SHEET_HEIGHT - whole.shape[0]) // 2
+    sheet[margin : margin + whole.shape[0], : whole.shape[1]] = whole
+    for text, size, colour in _captions(findings):
+        top += 4
+        for line in textwrap.wrap(text, round(46 / size)):
+            top += round(40 * size)
+            cv2.putText(sheet, line, (left, top), cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)
+    return sheet
+
+
+def _captions(findings: Findings) -> list[tuple[str, float, Colour]]:
+    eye = EYE_NAMES[findings.eye]
+    if found := findings.measurement:
+        verdict = f"refer ({', '.join(found.referral_reasons)})" if found.refer else "below the referral thresholds"
+        lines = [
+            f"{eye}: {verdict}",
+            f"vCDR {found.vcdr:.2f} +/- {found.vcdr_uncertainty:.2f}    hCDR {found.hcdr:.2f}    "
+            f"area ratio {found.area_cdr:.2f}",
+            f"Risk score {found.risk:.2f} (threshold {found.risk_threshold:.2f})    quality {found.quality:.0f}/100",
+        ]
+    else:
+        lines = [f"{eye}: ungradable", str(findings.reason)]
+    return [
+        (lines[0], 0.95, _WHITE),
+        *((line, 0.7, _WHITE) for line in lines[1:]),
+        *((warning, 0.6, _AMBER) for warning in findings.warnings),
+        (NOTICE, 0.5, _GREY),
+    ]
+
+
+def _reduction(source_px: float, drawn_px: int) -> int:
+    """The largest reduction at which the drawing enlarges the decoded pixels by half at most."""
+    return next((factor for factor in (8, 4, 2) if source_px / factor >= drawn_px / 1.5), 1)

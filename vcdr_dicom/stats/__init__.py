@@ -1,0 +1,1 @@
+"""Agreement, ROC and correlation, for evaluation, the command line and the web page alike."""
