@@ -3,3 +3,7 @@
 
 class VcdrError(Exception):
     """A fault whose message is fit to show to a user as it stands."""
+
+
+class OutOfResources(VcdrError):
+    """An object cannot be stored safely just now, so its sender must keep it."""

@@ -1,0 +1,34 @@
+"""The options that many commands share."""
+
+import getpass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vcdr_dicom.errors import VcdrError
+
+if TYPE_CHECKING:
+    from vcdr_dicom.service.context import Context
+
+ConfigOption = Annotated[Path | None, typer.Option("--config", help="The settings file. [default: $VCDR_CONFIG]")]
+DataDirOption = Annotated[
+    Path | None, typer.Option("--data-dir", help="The folder of the database and stored files. [default: vcdr-data]")
+]
+
+
+def open_context(config: Path | None, data_dir: Path | None, *, create: bool = False) -> "Context":
+    """Open the service's records. Unless `create`, a mistyped folder is an error, not an empty database."""
+    from vcdr_dicom.service import context
+    from vcdr_dicom.settings import load_settings
+    from vcdr_dicom.store.database import SQLITE_FILE
+
+    settings = load_settings(config, data_dir=data_dir)
+    if not (create or settings.database_url or (settings.data_dir / SQLITE_FILE).exists()):
+        raise VcdrError(f"there is no database in {settings.data_dir}: give the --data-dir that `vcdr serve` uses")
+    return context.open_context(settings)
+
+
+def operator() -> str:
+    """Who runs this command, for the audit log."""
+    return f"cli:{getpass.getuser()}"

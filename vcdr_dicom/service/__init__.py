@@ -1,0 +1,1 @@
+"""The steps that join analysis, DICOM, network and store, and what runs them."""

@@ -1,0 +1,171 @@
+"""Every setting, read from flags, then `VCDR_*` variables, then one TOML file.
+
+deploy/vcdr.example.toml explains each of them.
+"""
+
+import difflib
+import logging
+import os
+import tomllib
+from collections.abc import Mapping
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, IPvAnyNetwork, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from vcdr_dicom.analysis.options import AnalysisOptions
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.peers import Address, AeTitle, Destination, ObjectKind, Peer, Secret, Sender, Tls
+
+__all__ = ["Destination", "ObjectKind", "Peer", "Sender", "Settings", "Tls", "load_settings"]
+
+PREFIX = "VCDR_"
+CONFIG_VARIABLE = "VCDR_CONFIG"
+YEAR_SECONDS = 365 * 86400
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+Seconds = Annotated[float, Field(gt=0, le=YEAR_SECONDS)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    data_dir: Path = Path("vcdr-data")
+    database_url: Secret | None = None
+    broker_url: Secret | None = None
+    site_issuer: str = Field(default="", max_length=64)
+
+    ae_title: AeTitle = "VCDR"
+    host: str = "127.0.0.1"
+    port: Port = 11112
+    max_associations: int = Field(default=64, ge=1)
+    idle_timeout_seconds: Seconds = 60
+    min_free_mb: int = Field(default=500, ge=0)
+    senders: tuple[Sender, ...] = ()
+    tls: Tls | None = None
+
+    pacs: Address | None = None
+    destinations: tuple[Destination, ...] = ()
+    max_backoff_seconds: Seconds = 60
+
+    workers: int | None = Field(default=None, ge=1)
+    job_timeout_seconds: Seconds = 120
+    max_attempts: int = Field(default=4, ge=1)
+    lease_seconds: Seconds = 20
+    study_quiet_seconds: float = Field(default=60, ge=0, le=YEAR_SECONDS)
+    pairing_window_days: int = Field(default=90, ge=0, le=36500)
+    retention_days: float | None = Field(default=None, ge=0, le=36500)
+    analysis: AnalysisOptions = AnalysisOptions()
+
+    web_host: str = "127.0.0.1"
+    web_port: Port = 8080
+    web_tls_cert: Path | None = None
+    web_tls_key: Path | None = None
+    web_trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
+    web_session_minutes: int = Field(default=30, ge=1)
+
+    health_port: Port | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "text"] = "auto"
+
+    @property
+    def all_destinations(self) -> tuple[Destination, ...]:
+        return (Destination(name="pacs", address=self.pacs), *self.destinations) if self.pacs else self.destinations
+
+    def sender_for(self, ae_title: str, address: str) -> Sender | None:
+        """The first entry of `senders` that covers this caller."""
+        caller = ip_address(address)
+        caller = getattr(caller, "ipv4_mapped", None) or caller
+        return next((s for s in self.senders if s.ae_title == ae_title.strip() and caller in s.address), None)
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [destination.name for destination in self.all_destinations]
+        if repeated := {name for name in names if names.count(name) > 1}:
+            raise ValueError(f"destinations: the name {min(repeated)!r} is used twice (the `pacs` setting is 'pacs')")
+        if self.broker_url and not self.database_url:
+            raise ValueError("broker_url needs database_url: site mode runs on PostgreSQL")
+        if self.database_url and not self.database_url.get_secret_value().startswith("postgres"):
+            raise ValueError("database_url must start with postgresql://; leave it out to use SQLite in data_dir")
+        return self
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Read and check the settings. A flag that is None was not given."""
+    if config is None and os.environ.get(CONFIG_VARIABLE):
+        config = Path(os.environ[CONFIG_VARIABLE])
+    _warn_of_unknown_variables()
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**_merged(_read_file(config) if config else {}, EnvSettingsSource(Settings)(), given))
+    except ValidationError as error:
+        raise VcdrError("\n".join(_explain(fault) for fault in error.errors())) from None
+    except SettingsError as error:
+        raise VcdrError(f"wrong setting: {error}; write a list or a table as JSON") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise VcdrError(f"cannot read the settings file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise VcdrError(f"the settings file {path} is not UTF-8: save it again in that encoding") from None
+    except tomllib.TOMLDecodeError as error:
+        raise VcdrError(f"the settings file {path} is not valid TOML: {error}") from None
+    # Services start in different folders, and must all find the same data.
+    if isinstance(values.get("data_dir"), str):
+        values["data_dir"] = path.parent / Path(values["data_dir"]).expanduser()
+    # BaseSettings takes names such as _env_file as instructions.
+    if hidden := [name for name in values if name.startswith("_")]:
+        raise VcdrError(f"wrong setting {hidden[0]}: no such setting")
+    return values
+
+
+def _merged(*layers: dict[str, Any]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            are_tables = isinstance(value, dict) and isinstance(merged.get(name), dict)
+            merged[name] = _merged(merged[name], value) if are_tables else value
+    return merged
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    """Name the setting, and never repeat its value, which may be a secret."""
+    name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+    if fault["type"] == "extra_forbidden":
+        return f"wrong setting {name}: no such setting{_suggestion(str(fault['loc'][-1]))}"
+    return f"wrong setting {name}".rstrip() + f": {fault['msg'].removeprefix('Value error, ')}"
+
+
+def _suggestion(name: str) -> str:
+    known = {field: field for field in Settings.model_fields}
+    for table, model in ("analysis", AnalysisOptions), ("destinations", Destination), ("senders", Sender), ("tls", Tls):
+        known = {field: f"{field} under {table}" for field in model.model_fields} | known
+    match = difflib.get_close_matches(name.lower(), known, n=1)
+    if not match:
+        return ""
+    return f"; did you mean {known[match[0]]}{', above the first table' if known[match[0]] == name else ''}?"
+
+
+def _warn_of_unknown_variables() -> None:
+    # Not an error: orchestrators and secrets add variables with the product's prefix.
+    for variable in os.environ.keys() - {CONFIG_VARIABLE}:
+        name = variable.removeprefix(PREFIX).lower().partition("__")[0]
+        if variable.startswith(PREFIX) and name not in Settings.model_fields:
+            logging.getLogger(__name__).warning("%s is not a setting and is ignored%s", variable, _suggestion(name))

@@ -1,0 +1,1 @@
+"""The record: tables, spool, jobs, audit events and queries."""

@@ -1,0 +1,129 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, inspect, make_url, select, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError, TimeoutError
+
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.settings import Settings
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+REVISION = "0001"
+"""The newest migration. Knowing it spares every command the import of Alembic."""
+
+UNAVAILABLE = (OperationalError, InterfaceError, TimeoutError)
+"""What a database raises when it is away, busy or full: no fault of the work in hand."""
+
+SQLITE_FILE = "vcdr.sqlite"
+WAIT_SECONDS = 10
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        url = settings.database_url
+        self.is_sqlite = url is None
+        self.engine = _postgresql(url.get_secret_value()) if url else _sqlite(settings.data_dir / SQLITE_FILE)
+        # SQLite makes a waiting writer sleep and poll. A lock hands over at once, at least within this process.
+        self._writer: AbstractContextManager[object] = threading.RLock() if self.is_sqlite else nullcontext()
+
+    def read(self) -> Connection:
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, on disk when the block ends."""
+        with self._writer, self.engine.begin() as conn:
+            if self.is_sqlite:
+                # A transaction that reads first cannot wait for the write lock later: it fails instead.
+                conn.exec_driver_sql("BEGIN IMMEDIATE")
+            yield conn
+
+    def revision(self) -> str | None:
+        with self.read() as conn:
+            if not inspect(conn).has_table("alembic_version"):
+                return None
+            return conn.scalar(text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
+
+    def check_schema(self) -> None:
+        found = self.revision()
+        if found is None or found < REVISION:
+            raise VcdrError(f"the database's schema is {found or 'missing'}, not {REVISION}: run `vcdr migrate`")
+        if found != REVISION:
+            raise VcdrError(f"the database's schema ({found}) is newer than this version's ({REVISION}): upgrade vcdr")
+
+    def migrate(self) -> None:
+        """Bring the schema up to date, in one transaction. Several processes may do so at once."""
+        if (self.revision() or "") < REVISION:
+            from alembic.command import upgrade
+
+            with self.write() as conn:
+                serialise(conn, "migrate")
+                upgrade(alembic_config(conn), "head")
+        self.check_schema()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def alembic_config(conn: Connection) -> "Config":
+    from alembic.config import Config
+
+    package = Path(__file__).parents[1]
+    # The wheel holds the migrations inside the package, a checkout beside it.
+    folder = next(path for path in (package / "migrations", package.parent / "migrations") if path.is_dir())
+    config = Config(attributes={"connection": conn})
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config
+
+
+def upsert(conn: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes an ON CONFLICT clause."""
+    return sqlite.insert(table) if conn.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def serialise(conn: Connection, name: str) -> None:
+    """Wait for other transactions that gave the same name. On SQLite writers take turns anyway."""
+    if conn.dialect.name == "postgresql":
+        conn.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
+
+def _sqlite(path: Path) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": WAIT_SECONDS, "isolation_level": None},
+        max_overflow=-1,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(address: str) -> Engine:
+    try:
+        url = make_url(address).set(drivername="postgresql+psycopg")
+        limits = {"connect_timeout": 5, "tcp_user_timeout": 1000 * WAIT_SECONDS, "keepalives_idle": WAIT_SECONDS}
+        return create_engine(
+            url.set(query={name: str(value) for name, value in limits.items()} | dict(url.query)),
+            pool_pre_ping=True,
+            pool_timeout=WAIT_SECONDS,
+            max_overflow=40,
+            hide_parameters=True,
+        )
+    except (ArgumentError, ValueError):
+        raise VcdrError("wrong setting database_url: write it as postgresql://USER:PASSWORD@HOST/NAME") from None
+    except ImportError:
+        raise VcdrError("PostgreSQL needs the `site` extra: pip install 'vcdr-dicom[site]'") from None

@@ -1,0 +1,146 @@
+"""A job's life: queued, claimed under a lease, then finished, put off or failed."""
+
+import random
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+from enum import IntEnum, StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, and_, delete, select, update
+
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.store.database import upsert
+from vcdr_dicom.store.tables import jobs, now
+
+WORK_LANE = "work"
+
+
+class Kind(StrEnum):
+    ANALYSE = "analyse"
+    REPORT = "report"
+    DELIVER = "deliver"
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    FAILED = "failed"
+
+
+class Priority(IntEnum):
+    LIVE = 0
+    BACKFILL = 10
+
+
+class LeaseLost(VcdrError):
+    """The job was taken back, queued anew or erased, so this attempt must leave no trace."""
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    kind: str
+    subject: str
+    payload: dict[str, Any]
+    instance_id: int | None
+    delivery_id: int | None
+    priority: int
+    attempts: int
+    """Counted before each start, so that a file which kills its worker cannot do so for ever."""
+    due_at: datetime
+    lease_owner: str
+    last_error: str | None
+
+
+_JOB_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
+_NO_LEASE = {"lease_owner": None, "lease_until": None}
+
+
+def after(seconds: float) -> datetime:
+    return now() + timedelta(seconds=seconds)
+
+
+def backoff_seconds(attempts: int, limit: float) -> float:
+    """About 1, 2, 4... seconds. The jitter parts jobs that one crash took down together."""
+    return min(2.0 ** min(attempts - 1, 30), limit) * random.uniform(0.5, 1)
+
+
+def waiting_row(
+    kind: str,
+    subject: str,
+    *,
+    payload: Mapping[str, Any] | None = None,
+    delay_seconds: float = 0,
+    priority: int = Priority.LIVE,
+    lane: str = WORK_LANE,
+    instance_id: int | None = None,
+    delivery_id: int | None = None,
+) -> dict[str, Any]:
+    what = {"kind": kind, "subject": subject, "payload": dict(payload or {}), "lane": lane, "priority": int(priority)}
+    fresh = {"state": State.WAITING, "attempts": 0, "due_at": after(delay_seconds), "last_error": None, **_NO_LEASE}
+    return what | fresh | {"instance_id": instance_id, "delivery_id": delivery_id}
+
+
+def enqueue(conn: Connection, kind: str, subject: str, **options: Any) -> None:
+    """Queue a job, with the options of `waiting_row`.
+
+    One of the same kind and subject starts afresh. If it is running, that attempt loses its lease.
+    """
+    row = waiting_row(kind, subject, **options)
+    conn.execute(upsert(conn, jobs).values(row).on_conflict_do_update(["kind", "subject"], set_=row))
+
+
+def is_due(lane: str) -> ColumnElement[bool]:
+    return and_(jobs.c.state == State.WAITING, jobs.c.lane == lane, jobs.c.due_at <= now())
+
+
+def any_due(conn: Connection, lane: str) -> bool:
+    return conn.scalar(select(jobs.c.id).where(is_due(lane)).limit(1)) is not None
+
+
+def claim(conn: Connection, lane: str, owner: str, lease_seconds: float, limit: int = 1) -> list[Job]:
+    """Take the most urgent due jobs. `owner` must be new for every claim: it is the proof of the lease."""
+    due = select(jobs.c.id).where(is_due(lane)).order_by(jobs.c.priority, jobs.c.due_at).limit(limit)
+    ids = conn.scalars(due.with_for_update(skip_locked=True)).all()
+    if not ids:
+        return []
+    lease = {"lease_owner": owner, "lease_until": after(lease_seconds)}
+    taken = update(jobs).where(jobs.c.id.in_(ids)).values(state=State.RUNNING, attempts=jobs.c.attempts + 1, **lease)
+    return sorted((Job(*row) for row in conn.execute(taken.returning(*_JOB_COLUMNS))), key=lambda job: job.id)
+
+
+def renew(conn: Connection, owners: Collection[str], lease_seconds: float) -> None:
+    held = update(jobs).where(jobs.c.state == State.RUNNING, jobs.c.lease_owner.in_(owners))
+    conn.execute(held.values(lease_until=after(lease_seconds)))
+
+
+def finish(conn: Connection, job: Job) -> None:
+    if not conn.execute(delete(jobs).where(_still_held(job))).rowcount:
+        raise LeaseLost(f"job {job.id} is no longer this worker's")
+
+
+def put_off(conn: Connection, job: Job, seconds: float, error: str | None, *, counts: bool = True) -> bool:
+    """Try again later; False if the lease was lost. An attempt that failed through no fault of the job does not count."""
+    attempts = job.attempts if counts else job.attempts - 1
+    return _release(conn, job, state=State.WAITING, due_at=after(seconds), last_error=error, attempts=attempts)
+
+
+def fail(conn: Connection, job: Job, error: str) -> bool:
+    """Set the job aside until someone retries it; False if the lease was lost."""
+    return _release(conn, job, state=State.FAILED, last_error=error)
+
+
+def abandoned(conn: Connection, owner_prefix: str | None = None) -> list[Job]:
+    """Running jobs whose lease has run out, or else those of an owner known to be dead."""
+    lost = jobs.c.lease_until < now() if owner_prefix is None else jobs.c.lease_owner.startswith(owner_prefix)
+    found = select(*_JOB_COLUMNS).where(jobs.c.state == State.RUNNING, lost).with_for_update(skip_locked=True)
+    return [Job(*row) for row in conn.execute(found)]
+
+
+def _release(conn: Connection, job: Job, **values: object) -> bool:
+    return bool(conn.execute(update(jobs).where(_still_held(job)).values(**values, **_NO_LEASE)).rowcount)
+
+
+def _still_held(job: Job) -> ColumnElement[bool]:
+    return and_(jobs.c.id == job.id, jobs.c.lease_owner == job.lease_owner)

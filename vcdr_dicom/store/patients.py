@@ -1,0 +1,103 @@
+"""Who a record belongs to. A patient is an ID with its issuer; a differing birth date puts that in doubt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, insert, select, update
+
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.store import audit
+from vcdr_dicom.store.database import serialise
+from vcdr_dicom.store.notices import Notice, notify
+from vcdr_dicom.store.tables import notices, patients
+
+
+@dataclass(frozen=True)
+class Identity:
+    issuer: str
+    patient_id: str
+    name: str = ""
+    birth_date: date | None = None
+    sex: str | None = None
+
+
+def search_form(name: str) -> str:
+    return " ".join(name.casefold().replace("^", " ").replace(",", " ").split())
+
+
+def identify(conn: Connection, identity: Identity) -> int | None:
+    """The patient's key, made if need be. An empty ID names nobody."""
+    if not identity.patient_id.strip():
+        return None
+    serialise(conn, f"patient {identity.patient_id}")
+    namesakes = _sharing_id(conn, identity.issuer, identity.patient_id)
+    if match := _match(namesakes, identity.birth_date):
+        details = _details(identity)
+        if match.merged_into is None and any(getattr(match, name) != value for name, value in details.items()):
+            conn.execute(update(patients).where(patients.c.id == match.id).values(details))
+        return int(match.merged_into or match.id)
+    row = {"issuer": identity.issuer, "patient_id": identity.patient_id, **_details(identity)}
+    key: int = conn.execute(insert(patients).values(row).returning(patients.c.id)).scalar_one()
+    if namesakes:
+        _hold(conn, key, _sharing_id(conn, identity.issuer, identity.patient_id))
+    return key
+
+
+def settle_conflict(conn: Connection, patient_key: int, *, same_person: bool, actor: str) -> None:
+    """Release the records that share this one's ID: merged into it, or as different people."""
+    patient = conn.execute(select(patients).where(patients.c.id == patient_key, patients.c.held)).first()
+    if patient is None:
+        raise VcdrError(f"patient record {patient_key} is not held for review")
+    serialise(conn, f"patient {patient.patient_id}")
+    keys = [row.id for row in _sharing_id(conn, patient.issuer, patient.patient_id)]
+    conn.execute(update(patients).where(patients.c.id.in_(keys)).values(held=False))
+    conn.execute(delete(notices).where(notices.c.kind == Notice.BIRTH_DATE_CONFLICT, notices.c.patient_key.in_(keys)))
+    if same_person:
+        _merge(conn, [key for key in keys if key != patient_key], into=patient_key)
+    audit.record(conn, "conflict_settled", actor, patient_key=patient_key, same_person=same_person, records=keys)
+
+
+def _sharing_id(conn: Connection, issuer: str, patient_id: str) -> Sequence[Row[Any]]:
+    same = select(patients).where(patients.c.patient_id == patient_id, patients.c.issuer == issuer)
+    return conn.execute(same.order_by(patients.c.id)).all()
+
+
+def _match(namesakes: Sequence[Row[Any]], birth_date: date | None) -> Row[Any] | None:
+    """A missing birth date conflicts with none, but cannot choose between two people."""
+    for row in namesakes:
+        if row.birth_date == birth_date:
+            return row
+    people = [row for row in namesakes if row.merged_into is None]
+    return people[0] if len(people) == 1 and None in (birth_date, people[0].birth_date) else None
+
+
+def _details(identity: Identity) -> dict[str, object]:
+    """What a record states. It never blanks what an earlier one stated."""
+    names = {"name": identity.name, "search_name": search_form(identity.name)}
+    return {
+        key: value for key, value in (names | {"birth_date": identity.birth_date, "sex": identity.sex}).items() if value
+    }
+
+
+def _hold(conn: Connection, key: int, namesakes: Sequence[Row[Any]]) -> None:
+    people = [row for row in namesakes if row.merged_into is None]
+    conn.execute(update(patients).where(patients.c.id.in_([row.id for row in people])).values(held=True))
+    records = ", ".join(f"record {row.id} born {row.birth_date or 'on no stated date'}" for row in people)
+    message = (
+        f"Patient ID {people[0].patient_id} came with different birth dates ({records}). Nothing of theirs is paired "
+        "or trended until you run `vcdr notices settle RECORD` with --same-person or --different-people."
+    )
+    notify(conn, Notice.BIRTH_DATE_CONFLICT, message, patient_key=key)
+
+
+def _merge(conn: Connection, keys: list[int], into: int) -> None:
+    from vcdr_dicom.store.schema import metadata
+
+    for table in metadata.sorted_tables:
+        for reference in table.foreign_keys:
+            if reference.references(patients):
+                conn.execute(update(table).where(reference.parent.in_(keys)).values({reference.parent: into}))
+    # The merged rows stay, so that a device which keeps sending the wrong date raises no new conflict.
+    conn.execute(update(patients).where(patients.c.id.in_(keys)).values(merged_into=into))

@@ -1,0 +1,74 @@
+"""The folder of stored files. Names are random, so nothing that a sender wrote ever becomes a path."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+
+class Spool:
+    def __init__(self, data_dir: Path) -> None:
+        self.root = data_dir / "spool"
+        self.incoming = data_dir / "incoming"
+        """Where files may be assembled before `adopt`, on the same file system."""
+
+    def create(self) -> None:
+        if not self.root.parent.exists():
+            self.root.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (self.root, self.incoming):
+            folder.mkdir(mode=0o750, exist_ok=True)
+        if missing := [name for name in (f"{n:02x}" for n in range(256)) if not (self.root / name).is_dir()]:
+            for name in missing:
+                (self.root / name).mkdir(exist_ok=True)
+            for folder in (self.root, self.root.parent):
+                _sync(folder)
+
+    def path(self, name: str) -> Path:
+        return self.root / name
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.root).free
+
+    def write(self, chunks: Iterable[bytes | memoryview], suffix: str = ".dcm") -> str:
+        """Store a new file and return its name, once both would survive a power cut."""
+        name = _new_name(suffix)
+        try:
+            with self.path(name).open("xb") as file:
+                file.writelines(chunks)
+                file.flush()
+                os.fsync(file.fileno())
+            _sync(self.path(name).parent)
+        except BaseException:
+            self.remove([name])
+            raise
+        return name
+
+    def adopt(self, file: Path) -> str:
+        """As `write`, but moves a file from `incoming`."""
+        name = _new_name(".dcm")
+        _sync(file)
+        file.rename(self.path(name))
+        _sync(self.path(name).parent)
+        return name
+
+    def remove(self, names: Iterable[str | None]) -> None:
+        for name in filter(None, names):
+            self.path(name).unlink(missing_ok=True)
+
+    def names_by_folder(self) -> Iterator[list[str]]:
+        for folder in sorted(self.root.iterdir()):
+            yield [f"{folder.name}/{file.name}" for file in folder.glob("*")]
+
+
+def _new_name(suffix: str) -> str:
+    token = secrets.token_hex(16)
+    return f"{token[:2]}/{token[2:]}{suffix}"
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
