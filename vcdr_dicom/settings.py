@@ -8,18 +8,17 @@ import logging
 import os
 import tomllib
 from collections.abc import Mapping
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, IPvAnyNetwork, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from vcdr_dicom.analysis.options import AnalysisOptions
 from vcdr_dicom.errors import VcdrError
-from vcdr_dicom.peers import Address, AeTitle, Destination, ObjectKind, Peer, Secret, Sender, Tls
+from vcdr_dicom.network.options import AllowedSender, Destination, ListenerOptions, ObjectKind, Tls
 
-__all__ = ["Destination", "ObjectKind", "Peer", "Sender", "Settings", "Tls", "load_settings"]
+__all__ = ["Destination", "ObjectKind", "Settings", "load_settings"]
 
 PREFIX = "VCDR_"
 CONFIG_VARIABLE = "VCDR_CONFIG"
@@ -29,7 +28,25 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=YEAR_SECONDS)]
 
 
-class Settings(BaseSettings):
+def _fetch_secret(value: object) -> object:
+    """Follow `env:NAME` and `file:PATH`, so that the settings file need hold no secret."""
+    source, _, name = str(value).partition(":")
+    if source == "env":
+        if name not in os.environ:
+            raise ValueError(f"the environment variable {name} is not set")
+        return os.environ[name]
+    if source == "file":
+        try:
+            return Path(name).read_text(encoding="utf-8-sig").strip()
+        except OSError as error:
+            raise ValueError(f"cannot read {name}: {error.strerror}") from None
+    return value
+
+
+Secret = Annotated[SecretStr, BeforeValidator(_fetch_secret)]
+
+
+class Settings(BaseSettings, ListenerOptions):
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
     )
@@ -38,17 +55,9 @@ class Settings(BaseSettings):
     database_url: Secret | None = None
     broker_url: Secret | None = None
     site_issuer: str = Field(default="", max_length=64)
-
-    ae_title: AeTitle = "VCDR"
-    host: str = "127.0.0.1"
-    port: Port = 11112
-    max_associations: int = Field(default=64, ge=1)
-    idle_timeout_seconds: Seconds = 60
     min_free_mb: int = Field(default=500, ge=0)
-    senders: tuple[Sender, ...] = ()
-    tls: Tls | None = None
 
-    pacs: Address | None = None
+    pacs: str | None = None
     destinations: tuple[Destination, ...] = ()
     max_backoff_seconds: Seconds = 60
 
@@ -76,11 +85,13 @@ class Settings(BaseSettings):
     def all_destinations(self) -> tuple[Destination, ...]:
         return (Destination(name="pacs", address=self.pacs), *self.destinations) if self.pacs else self.destinations
 
-    def sender_for(self, ae_title: str, address: str) -> Sender | None:
-        """The first entry of `senders` that covers this caller."""
-        caller = ip_address(address)
-        caller = getattr(caller, "ipv4_mapped", None) or caller
-        return next((s for s in self.senders if s.ae_title == ae_title.strip() and caller in s.address), None)
+    @field_validator("pacs")
+    @classmethod
+    def _is_an_address(cls, address: str | None) -> str | None:
+        try:
+            return address and Destination(address=address).address
+        except ValidationError as error:
+            raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
     @field_validator("log_level", "log_format", mode="before")
     @classmethod
@@ -99,7 +110,7 @@ class Settings(BaseSettings):
             raise ValueError(f"destinations: the name {min(repeated)!r} is used twice (the `pacs` setting is 'pacs')")
         if self.broker_url and not self.database_url:
             raise ValueError("broker_url needs database_url: site mode runs on PostgreSQL")
-        if self.database_url and not self.database_url.get_secret_value().startswith("postgres"):
+        if self.database_url and not self.database_url.get_secret_value().startswith(("postgres", "sqlite:///")):
             raise ValueError("database_url must start with postgresql://; leave it out to use SQLite in data_dir")
         return self
 
@@ -155,7 +166,13 @@ def _explain(fault: Mapping[str, Any]) -> str:
 
 def _suggestion(name: str) -> str:
     known = {field: field for field in Settings.model_fields}
-    for table, model in ("analysis", AnalysisOptions), ("destinations", Destination), ("senders", Sender), ("tls", Tls):
+    tables = (
+        ("analysis", AnalysisOptions),
+        ("destinations", Destination),
+        ("allowed_senders", AllowedSender),
+        ("tls", Tls),
+    )
+    for table, model in tables:
         known = {field: f"{field} under {table}" for field in model.model_fields} | known
     match = difflib.get_close_matches(name.lower(), known, n=1)
     if not match:

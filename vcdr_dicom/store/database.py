@@ -29,9 +29,10 @@ WAIT_SECONDS = 10
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        url = settings.database_url
-        self.is_sqlite = url is None
-        self.engine = _postgresql(url.get_secret_value()) if url else _sqlite(settings.data_dir / SQLITE_FILE)
+        given = settings.database_url
+        url = given.get_secret_value() if given else f"sqlite:///{settings.data_dir / SQLITE_FILE}"
+        self.is_sqlite = url.startswith("sqlite")
+        self.engine = _sqlite(Path(url.removeprefix("sqlite:///"))) if self.is_sqlite else _postgresql(url)
         # SQLite makes a waiting writer sleep and poll. A lock hands over at once, at least within this process.
         self._writer: AbstractContextManager[object] = threading.RLock() if self.is_sqlite else nullcontext()
 

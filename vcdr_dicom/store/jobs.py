@@ -121,7 +121,7 @@ def finish(conn: Connection, job: Job) -> None:
 
 
 def put_off(conn: Connection, job: Job, seconds: float, error: str | None, *, counts: bool = True) -> bool:
-    """Try again later; False if the lease was lost. An attempt that failed through no fault of the job does not count."""
+    """Try again later; False if the lease was lost. A failure that was no fault of the job should not count."""
     attempts = job.attempts if counts else job.attempts - 1
     return _release(conn, job, state=State.WAITING, due_at=after(seconds), last_error=error, attempts=attempts)
 
