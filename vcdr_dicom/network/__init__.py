@@ -1,0 +1,1 @@
+"""The hospital network: the listener, the senders, and query/retrieve."""

@@ -1,0 +1,68 @@
+"""Who may associate, and on which presentation contexts."""
+
+from enum import Enum
+from ipaddress import IPv6Address, ip_address
+
+from pynetdicom.pdu import A_ASSOCIATE_AC, A_ASSOCIATE_RQ
+from pynetdicom.pdu_primitives import A_ASSOCIATE, ImplementationVersionNameNotification
+from pynetdicom.presentation import PresentationContext
+
+from vcdr_dicom.network import contexts
+from vcdr_dicom.network.options import AllowedSender, ListenerOptions
+from vcdr_dicom.network.wire import ProtocolError
+
+_ACCEPTED, _UNKNOWN_CLASS, _UNKNOWN_SYNTAXES = 0, 3, 4
+
+
+class Rejection(Enum):
+    """Result, source and reason (PS3.8 table 9-21)."""
+
+    SENDER_NOT_ALLOWED = (1, 1, 3)
+    WRONG_CALLED_AE_TITLE = (1, 1, 7)
+    TOO_MANY_ASSOCIATIONS = (2, 3, 2)
+
+
+def decode_request(encoded: bytes) -> A_ASSOCIATE:
+    pdu = A_ASSOCIATE_RQ()
+    try:
+        # AE titles are padded with spaces, but some devices pad with NULs.
+        pdu.decode(encoded[:10] + encoded[10:42].replace(b"\0", b" ") + encoded[42:])
+        return pdu.to_primitive()
+    except Exception as error:
+        raise ProtocolError("the association request is malformed") from error
+
+
+def find_sender(options: ListenerOptions, ae_title: str, host: str) -> AllowedSender | None:
+    address = ip_address(host)
+    if isinstance(address, IPv6Address):
+        address = address.ipv4_mapped or address
+    matches = [entry for entry in options.allowed_senders if entry.ae_title == ae_title and address in entry.address]
+    return max(matches, key=lambda entry: entry.address.prefixlen, default=None)
+
+
+def accept(request: A_ASSOCIATE) -> tuple[bytes, dict[int, str]]:
+    """The encoded answer, and the transfer syntax of each accepted presentation context."""
+    results = [_judge(offer) for offer in request.presentation_context_definition_list]
+    version = ImplementationVersionNameNotification()
+    version.implementation_version_name = contexts.IMPLEMENTATION_VERSION
+    answer = A_ASSOCIATE()
+    answer.application_context_name = request.application_context_name
+    answer.calling_ae_title, answer.called_ae_title = request.calling_ae_title, request.called_ae_title
+    answer.presentation_context_definition_results_list = results
+    answer.maximum_length_received = contexts.MAX_PDU_BYTES
+    answer.implementation_class_uid = contexts.IMPLEMENTATION_CLASS_UID
+    answer.user_information.append(version)
+    accepted = {result.context_id or 0: str(result.transfer_syntax[0]) for result in results if not result.result}
+    return A_ASSOCIATE_AC(answer).encode(), accepted
+
+
+def _judge(offer: PresentationContext) -> PresentationContext:
+    syntax = contexts.choose_syntax(offer.transfer_syntax)
+    result = PresentationContext()
+    result.context_id = offer.context_id
+    result.transfer_syntax = [syntax or contexts.RECEIVED_SYNTAXES[0]]
+    if not contexts.is_received(offer.abstract_syntax or ""):
+        result.result = _UNKNOWN_CLASS
+    else:
+        result.result = _ACCEPTED if syntax else _UNKNOWN_SYNTAXES
+    return result

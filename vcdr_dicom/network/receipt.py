@@ -1,0 +1,47 @@
+"""What became of one object that was sent."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, STORAGE_SERVICE_CLASS_STATUS, code_to_category
+
+_DUPLICATE = 0x0111
+# Processing failure, not authorised and resource limitation: faults of the PACS or its set-up, not of the object.
+_PASSING = (0x0110, 0x0124, 0x0213, *range(0xA700, 0xA800))
+
+
+class Verdict(StrEnum):
+    DELIVERED = "delivered"
+    WARNING = "warning"
+    """Stored, with a remark."""
+    REFUSED = "refused"
+    """Sending this object again would change nothing."""
+    TRY_LATER = "try_later"
+
+
+@dataclass(frozen=True)
+class Receipt:
+    verdict: Verdict
+    detail: str = ""
+    """May quote the PACS, and so name a patient: for the database, never for the log."""
+    status: int | None = None
+    """The DIMSE status, where the PACS gave one."""
+    unreachable: bool = False
+    """No other object would get through to this destination now."""
+
+    @classmethod
+    def away(cls, detail: str) -> Self:
+        return cls(Verdict.TRY_LATER, detail, unreachable=True)
+
+    @classmethod
+    def of_status(cls, status: int, comment: str = "") -> Self:
+        category, meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, (code_to_category(status), ""))
+        if category == STATUS_SUCCESS:
+            verdict = Verdict.DELIVERED
+        elif category == STATUS_WARNING or status == _DUPLICATE:
+            verdict = Verdict.WARNING
+        else:
+            verdict = Verdict.TRY_LATER if status in _PASSING else Verdict.REFUSED
+        printable = "".join(filter(str.isprintable, comment))[:200]
+        return cls(verdict, f"0x{status:04X} {meaning or category}" + (f": {printable}" if printable else ""), status)

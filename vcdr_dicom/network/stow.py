@@ -1,0 +1,109 @@
+"""STOW-RS (PS3.18 section 10.5).
+
+Not through dicomweb-client, which follows a redirect to a login page and takes its 200 for success.
+"""
+
+import uuid
+from http import HTTPStatus
+from pathlib import Path
+
+import requests
+from pydicom import Dataset
+
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.network.options import Destination, Tls
+from vcdr_dicom.network.receipt import Receipt, Verdict
+
+_ABOUT_THIS_OBJECT = (
+    HTTPStatus.BAD_REQUEST,
+    HTTPStatus.CONFLICT,
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+    HTTPStatus.UNPROCESSABLE_ENTITY,
+)
+
+
+class StowSender:
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+        self._session = requests.Session()
+        # A proxy named in the environment is for the internet; patients' results must not go through it.
+        self._session.trust_env = False
+
+    def send(self, path: Path) -> Receipt:
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            return Receipt(Verdict.TRY_LATER, f"cannot read the object to send: {error}")
+        boundary = uuid.uuid4().hex
+        body = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode() + content
+        body += f"\r\n--{boundary}--\r\n".encode()
+        headers = {"Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}'}
+        try:
+            return _receipt(self._request("POST", "studies", headers, body))
+        except VcdrError as error:
+            return Receipt.away(str(error))
+
+    def check(self) -> None:
+        # A search for a study that cannot exist. A service that only stores answers 405 or 501.
+        response = self._request("GET", f"studies?StudyInstanceUID=2.25.{uuid.uuid4().int}", {})
+        if response.status_code not in (200, 204, 405, 501) or _is_a_page(response):
+            raise VcdrError(f"{self._destination.address} answered {_describe(response)}")
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _request(self, method: str, path: str, headers: dict[str, str], body: bytes | None = None) -> requests.Response:
+        destination, tls = self._destination, self._destination.tls or Tls()
+        try:
+            secret = destination.read_secret()
+            bearer = {"Authorization": f"Bearer {secret}"} if secret and not destination.username else {}
+            return self._session.request(
+                method,
+                f"{destination.address.rstrip('/')}/{path}",
+                data=body,
+                headers={"Accept": "application/dicom+json"} | headers | bearer,
+                auth=(destination.username.encode(), secret.encode()) if destination.username and secret else None,
+                verify=str(tls.trusted) if tls.trusted else True,
+                cert=(str(tls.certificate), str(tls.private_key or tls.certificate)) if tls.certificate else None,
+                timeout=destination.timeout_seconds,
+                allow_redirects=False,
+            )
+        except (requests.exceptions.InvalidHeader, UnicodeError):  # Their messages quote the secret.
+            raise VcdrError(f"the secret for {destination.address} is not one line of plain text") from None
+        except OSError as error:
+            raise VcdrError(f"cannot reach {destination.address}: {error}") from error
+
+
+def _receipt(response: requests.Response) -> Receipt:
+    code = response.status_code
+    if status := _dimse_status(response):
+        return Receipt.of_status(status, f"HTTP {code}")
+    if code in (HTTPStatus.OK, HTTPStatus.ACCEPTED) and not _is_a_page(response):
+        return Receipt(Verdict.DELIVERED if code == HTTPStatus.OK else Verdict.WARNING, _describe(response))
+    if code in _ABOUT_THIS_OBJECT:
+        return Receipt(Verdict.REFUSED, _describe(response))
+    # One kind of object may be what trips the server, or what its filter forbids.
+    unreachable = code not in (HTTPStatus.INTERNAL_SERVER_ERROR, HTTPStatus.FORBIDDEN)
+    return Receipt(Verdict.TRY_LATER, _describe(response), unreachable=unreachable)
+
+
+def _dimse_status(response: requests.Response) -> int | None:
+    """The failure or warning that the answer's body gives for the one object sent."""
+    try:
+        answer = Dataset.from_json(response.json())
+    except (ValueError, TypeError, KeyError, AttributeError):
+        return None
+    if failures := [*answer.get("FailedSOPSequence", []), *answer.get("OtherFailuresSequence", [])]:
+        return int(failures[0].get("FailureReason") or 0x0110)
+    return next((item.get("WarningReason") for item in answer.get("ReferencedSOPSequence", [])), None)
+
+
+def _is_a_page(response: requests.Response) -> bool:
+    content_type = response.headers.get("Content-Type", "").lower()
+    return response.ok and bool(response.content) and not ("json" in content_type or "dicom" in content_type)
+
+
+def _describe(response: requests.Response) -> str:
+    remark = ", with a page that is not DICOMweb" if _is_a_page(response) else ""
+    return f"HTTP {response.status_code} {response.reason}{remark}"
