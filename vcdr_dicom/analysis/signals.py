@@ -2,6 +2,11 @@
 
 from enum import IntEnum
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vcdr_dicom.arrays import Floats
+
 RISK_PER_GLAUCOMA = 0.3
 """The risk target is the vCDR, plus this much where the eye has glaucoma."""
 
@@ -34,3 +39,7 @@ class SegmenterScore(IntEnum):
     OBSCURED_LOGIT = 4
     ERROR = 5
     """The vCDR's expected absolute error, times ERROR_SCALE."""
+
+
+def sigmoid(logits: ArrayLike) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(np.asarray(logits) / 2))

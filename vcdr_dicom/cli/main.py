@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from vcdr_dicom.cli.train import train
 from vcdr_dicom.errors import VcdrError
 
 app = typer.Typer(
@@ -19,6 +20,9 @@ app = typer.Typer(
 @app.callback()
 def _group() -> None:
     pass
+
+
+app.command()(train)
 
 
 def main() -> None:

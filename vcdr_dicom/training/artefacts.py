@@ -60,3 +60,10 @@ def field_edge(rng: Generator, pixels: Pixels, clear_radius: float) -> Pixels:
         centre = size / 2 + offset * np.array([np.cos(angle), np.sin(angle)])
         cv2.circle(keep, centre.astype(int).tolist(), int(offset + clear_radius * rng.uniform(1.0, 1.5)), 1, -1)
     return cv2.copyTo(pixels, keep)
+
+
+def cut_across(rng: Generator, pixels: Pixels, distance: float) -> Pixels:
+    """Black out what lies beyond a straight line, `distance` from the centre."""
+    angle = rng.uniform(0, 2 * np.pi)
+    rows, columns = np.indices(pixels.shape[:2]) - pixels.shape[0] / 2
+    return cv2.copyTo(pixels, (columns * np.cos(angle) + rows * np.sin(angle) < distance).astype(np.uint8))

@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from vcdr_dicom.analysis.views import shrink
 from vcdr_dicom.arrays import Floats, Pixels
+from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.manifest import Entry
 from vcdr_dicom.training.recipe import Stage
 
+MODEL_LABELLED = "model_labelled"
 TYPICAL_DISC_SHARE = {"wide": 0.035, "whole": 0.13, "disc": 0.6}
 """The disc's diameter over the picture's width, for labels that give only its centre."""
 
@@ -30,16 +33,22 @@ class Example:
 
 
 def read_pixels(entry: Entry) -> Pixels:
-    pixels = cv2.imdecode(np.fromfile(entry.image, np.uint8), cv2.IMREAD_COLOR_RGB)
-    assert pixels is not None
+    return _read(entry.image, cv2.IMREAD_COLOR_RGB)
+
+
+def _read(path: Path, mode: int) -> Pixels:
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), mode) if path.is_file() and path.stat().st_size else None
+    if pixels is None:
+        raise VcdrError(f"{path} is missing, or is not a JPEG, PNG or TIFF picture")
     return pixels
 
 
 def read_masks(entry: Entry) -> Pixels | None:
     if entry.mask is None:
         return None
-    levels = cv2.imdecode(np.fromfile(entry.mask, np.uint8), cv2.IMREAD_GRAYSCALE)
-    assert levels is not None
+    levels = _read(entry.mask, cv2.IMREAD_GRAYSCALE)
+    if levels.max() <= 64:
+        raise VcdrError(f"{entry.mask} outlines no disc: a mask holds 0 for background, 128 for rim and 255 for cup")
     return np.dstack([levels > 64, levels > 192]).astype(np.uint8) * 255
 
 
@@ -50,6 +59,8 @@ def load_example(entry: Entry, *, largest_disc_px: float) -> Example | None:
         return None
     pixels = read_pixels(entry)
     if masks is not None:
+        if masks.shape[:2] != pixels.shape[:2]:
+            raise VcdrError(f"{entry.mask} and {entry.image} differ in size")
         moments = cv2.moments(masks[..., 0].copy(), binaryImage=True)
         x, y = moments["m10"] / moments["m00"] + 0.5, moments["m01"] / moments["m00"] + 0.5
         diameter = 2 * math.sqrt(moments["m00"] / math.pi)
@@ -62,7 +73,7 @@ def load_example(entry: Entry, *, largest_disc_px: float) -> Example | None:
         factor = largest_disc_px / diameter
         pixels, masks = shrink(pixels, factor), None if masks is None else shrink(masks, factor)
         x, y, diameter = x * pixels.shape[1] / width, y * pixels.shape[0] / height, largest_disc_px
-    return Example(entry, pixels, masks, x, y, diameter, entry.vcdr, eye, "model_labelled" in entry.columns)
+    return Example(entry, pixels, masks, x, y, diameter, entry.vcdr, eye, MODEL_LABELLED in entry.columns)
 
 
 def _eye_from_side(entry: Entry, share_from_left: float) -> str | None:

@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
 
+from vcdr_dicom.analysis.signals import SegmenterScore
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.training.losses import LOSSES
 from vcdr_dicom.training.networks import Network
@@ -21,6 +23,14 @@ Report = Callable[[int, int, dict[str, float]], None]
 
 def checkpoint_path(folder: Path, stage_name: str) -> Path:
     return folder / f"{stage_name}.pt"
+
+
+def read_checkpoint(folder: Path, stage: Stage) -> dict[str, Any]:
+    path = checkpoint_path(folder, stage.name)
+    saved: dict[str, Any] = torch.load(path, map_location="cpu")
+    if Stage.model_validate(saved["stage"]) != stage:
+        raise VcdrError(f"{path} was trained by another recipe: delete it, or choose another folder")
+    return saved
 
 
 def train_stage(samples: Samples, folder: Path, report: Report) -> Network:
@@ -39,7 +49,9 @@ def train_stage(samples: Samples, folder: Path, report: Report) -> Network:
     saved_at = time.monotonic()
     for step, batch in enumerate(loader, done + 1):
         warm_up = min(1.0, step / min(60, 0.1 * steps))
-        optimiser.param_groups[0]["lr"] = stage.learning_rate * warm_up * math.cos(math.pi / 2 * (step - 1) / steps) ** 2
+        optimiser.param_groups[0]["lr"] = (
+            stage.learning_rate * warm_up * math.cos(math.pi / 2 * (step - 1) / steps) ** 2
+        )
         tensors = {name: values.to(device) for name, values in batch.items()}
         maps, scores = network(tensors["image"].contiguous(memory_format=torch.channels_last))
         losses = LOSSES[stage.task](maps, scores, tensors)
@@ -58,16 +70,16 @@ def train_stage(samples: Samples, folder: Path, report: Report) -> Network:
 
 def _restore(stage: Stage, network: Network, optimiser: torch.optim.Optimizer, folder: Path) -> int:
     """Load the stage's own checkpoint, or else the stage that it starts from. Returns the steps already done."""
-    checkpoint = checkpoint_path(folder, stage.name)
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location="cpu")
-        if Stage.model_validate(saved["stage"]) != stage:
-            raise VcdrError(f"{checkpoint} was trained by another recipe: delete it, or choose another folder")
+    if checkpoint_path(folder, stage.name).exists():
+        saved = read_checkpoint(folder, stage)
         network.load_state_dict(saved["network"])
         optimiser.load_state_dict(saved["optimiser"])
         return int(saved["step"])
     if stage.start_from:
         weights = torch.load(checkpoint_path(folder, stage.start_from), map_location="cpu")["network"]
+        if stage.task == "risk" and len(weights["scores.bias"]) == len(SegmenterScore):
+            for name in ("scores.weight", "scores.bias"):
+                weights[name] = weights[name][[SegmenterScore.RISK]]
         shapes = {name: values.shape for name, values in network.state_dict().items()}
         network.load_state_dict({k: v for k, v in weights.items() if shapes.get(k) == v.shape}, strict=False)
     return 0

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from vcdr_dicom.errors import VcdrError
 
@@ -14,7 +14,7 @@ BUILT_IN = Path(__file__).parent / "recipes"
 class Stage(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    name: str
+    name: str = Field(pattern=r"^[\w-]+$")
     task: Literal["locator", "segmenter", "risk"]
     encoder: str
     """A timm model name."""
@@ -35,26 +35,28 @@ class Stage(BaseModel):
     batch_size: PositiveInt = 16
     learning_rate: PositiveFloat = 1e-3
     weight_decay: float = 0.02
-    glaucoma_share: float | None = None
+    glaucoma_share: float | None = Field(default=None, gt=0, lt=1)
     """Draw this share of glaucoma from every set, so that the camera tells nothing about the disease."""
     glaucoma_in_target: bool = True
-    set_weights: dict[str, float] = {}
+    set_weights: dict[str, PositiveFloat] = {}
     """How often each photograph of a set is drawn; 1 where the set is not named."""
     seed: int = 0
 
     @model_validator(mode="after")
-    def _has_one_length(self) -> Self:
+    def _is_trainable(self) -> Self:
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("give either steps or epochs")
-        if self.size % 32:
-            raise ValueError("size must be a multiple of 32")
+        if any(size % 32 for size in (self.size, *self.search_sizes)):
+            raise ValueError("sizes must be multiples of 32")
         return self
 
 
 class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    stage: list[Stage]
+    stage: list[Stage] = Field(min_length=1)
+    specificity: float = Field(default=0.9, gt=0, lt=1)
+    """The referral threshold is set where this share of the `val` eyes without glaucoma lies below it."""
 
     @model_validator(mode="after")
     def _refers_backwards(self) -> Self:

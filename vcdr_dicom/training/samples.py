@@ -11,6 +11,7 @@ from torch.utils.data import Dataset
 from vcdr_dicom.analysis.signals import BLUR_SCALE, RISK_PER_GLAUCOMA
 from vcdr_dicom.analysis.views import NORMALISERS, View, shrink
 from vcdr_dicom.arrays import Floats, Pixels
+from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.training import artefacts, augment, negatives, simulate
 from vcdr_dicom.training.augment import log_uniform
 from vcdr_dicom.training.examples import Example, draw_chances
@@ -26,6 +27,10 @@ class Samples(Dataset[Sample]):
     def __init__(self, stage: Stage, examples: list[Example]) -> None:
         self.stage = stage
         self.examples = [example for example in examples if self.can_use(example)]
+        if not self.examples:
+            raise VcdrError(
+                f"stage {stage.name}: no `train` row of the manifest has the labels that a {stage.task} needs"
+            )
         self.chances = draw_chances(self.examples, stage)
 
     def can_use(self, example: Example) -> bool:
@@ -157,9 +162,11 @@ class SegmenterSamples(Samples):
             sigma = log_uniform(rng, 0.008, 0.1)
             pixels = augment.blur(rng, pixels, sigma * diameter)
         if rng.random() < 0.7:
-            pixels = augment.cheap_sensor(rng, pixels, log_uniform(rng, 0.55 if gentle else 0.22, 1))
+            pixels = augment.cheap_sensor(rng, pixels, log_uniform(rng, 0.55 if gentle else 0.17, 1))
         if rng.random() < 0.15:
             pixels = artefacts.field_edge(rng, pixels, 0.55 * diameter)
+        elif rng.random() < 0.03:  # The outline learns to run on past an edge, which reveals a disc that is cut off.
+            pixels = artefacts.cut_across(rng, pixels, diameter * rng.uniform(0.1, 0.45))
         return pixels, sigma, hidden
 
     def _no_disc(self, rng: Generator, example: Example) -> Pixels:

@@ -1,0 +1,143 @@
+"""The whole analysis of one photograph."""
+
+import hashlib
+import json
+
+import numpy as np
+
+from vcdr_dicom import __version__
+from vcdr_dicom.analysis import fundus
+from vcdr_dicom.analysis.contours import Shape
+from vcdr_dicom.analysis.findings import Camera, Defect, Eye, Findings, Measurement, Outline, Provenance
+from vcdr_dicom.analysis.laterality import pictured_eye, reconcile
+from vcdr_dicom.analysis.measure import sector_ratios
+from vcdr_dicom.analysis.model_folder import TASKS, read_model_folder
+from vcdr_dicom.analysis.options import AnalysisOptions
+from vcdr_dicom.analysis.picture import Picture
+from vcdr_dicom.analysis.quality import Quality, judge
+from vcdr_dicom.analysis.risk import attention_at, risk_map
+from vcdr_dicom.analysis.runtime import Model
+from vcdr_dicom.analysis.scene import Scene
+from vcdr_dicom.analysis.search import Trial, is_wide_field, search
+from vcdr_dicom.analysis.signals import SegmenterScore
+from vcdr_dicom.analysis.views import View
+from vcdr_dicom.arrays import Floats
+
+GPU_THREADS = 8
+SMALLEST_SIDE_PX = 32
+LIKELY_DISC_CONFIDENCE = 0.35
+DECIMALS = 3
+"""Ratios and scores are rounded once, here, so that every output and every threshold sees the same number."""
+
+
+class Analyser:
+    """Safe to share between threads. `threads` is the number that each network may use, and 0 means all cores."""
+
+    def __init__(self, options: AnalysisOptions, threads: int = 0) -> None:
+        folder = read_model_folder(options.model_dir)
+        self._locator, self._segmenter, self._risk = (
+            Model(folder.networks[task], device=options.device, threads=threads) for task in TASKS
+        )
+        self._options = options
+        self.device = self._segmenter.device
+        self.concurrency = GPU_THREADS if self.device == "cuda" else 1
+        self.risk_threshold = options.risk_threshold or folder.facts.risk_threshold
+        shaping = [__version__, options.views, self.risk_threshold, options.vcdr_threshold]
+        settings = json.dumps([*shaping, sorted(set(options.validated_cameras))])
+        self.provenance = Provenance(
+            model_version=folder.facts.version,
+            model_hash=folder.sha256,
+            settings_hash=hashlib.sha256(settings.encode()).hexdigest(),
+        )
+
+    def analyse(self, picture: Picture) -> Findings:
+        if min(picture.width, picture.height) < SMALLEST_SIDE_PX:
+            return self._findings(picture, Defect.TOO_FEW_PIXELS)
+        scene = Scene(picture)
+        if defect := fundus.whole_picture_defect(scene.thumbnail):
+            return self._findings(picture, defect)
+        trials = search(self._locator, self._segmenter, scene, self._options.views)
+        if defect := _search_defect(trials, scene):
+            return self._findings(picture, defect)
+
+        outlined = trials[0].outlined
+        assert outlined.disc is not None
+        quality = judge(outlined, outlined.disc)
+        if quality.defect or outlined.cup is None:
+            return self._findings(picture, quality.defect or Defect.OBSCURED)
+        seen = {
+            Camera.WIDE_FIELD: is_wide_field(outlined, scene),
+            Camera.RED_GREEN: fundus.is_red_green(scene.thumbnail),
+        }
+        cameras = frozenset(camera for camera, is_seen in seen.items() if is_seen)
+        pictured = pictured_eye(trials[0].candidate.right_eye_logit, outlined.scores[SegmenterScore.RIGHT_EYE_LOGIT])
+        eye, _ = reconcile(picture.stated_eye, pictured)
+        measurement = self._measure(scene, outlined.disc, outlined.cup, quality, eye)
+        return self._findings(picture, measurement, pictured, cameras)
+
+    def attention(self, picture: Picture, measurement: Measurement, view: View) -> Floats:
+        """Where the risk network found signs of glaucoma, from 0 to 1, drawn in `view` of the picture."""
+        to_scene = np.array([1, picture.pixel_aspect])
+        disc = Shape(np.array(measurement.disc_outline) * to_scene)
+        grid = np.dstack(np.meshgrid(np.arange(view.size), np.arange(view.size))) + 0.5
+        return attention_at(*risk_map(self._risk, Scene(picture), disc), view.to_picture(grid) * to_scene)
+
+    def _measure(self, scene: Scene, disc: Shape, cup: Shape, quality: Quality, eye: Eye | None) -> Measurement:
+        source_disc, source_cup = (Shape(scene.to_source(shape.outline)) for shape in (disc, cup))
+        disc_x, disc_y = source_disc.centre.round(1).tolist()
+        _, shares = risk_map(self._risk, scene, disc)
+        return Measurement(
+            vcdr=round(cup.height / disc.height, DECIMALS),
+            hcdr=round(cup.width / disc.width, DECIMALS),
+            area_cdr=round(cup.area / disc.area, DECIMALS),
+            sector_cdr=eye and tuple(round(ratio, DECIMALS) for ratio in sector_ratios(disc, cup, eye)),
+            vcdr_uncertainty=round(quality.vcdr_uncertainty, DECIMALS),
+            quality=float(round(quality.score)),
+            risk=round(float(shares.mean()), DECIMALS),
+            risk_threshold=self.risk_threshold,
+            vcdr_threshold=self._options.vcdr_threshold,
+            disc_x=disc_x,
+            disc_y=disc_y,
+            disc_height_px=round(source_disc.height, 1),
+            disc_area_px2=round(source_disc.area, 1),
+            cup_area_px2=round(source_cup.area, 1),
+            disc_outline=_as_outline(source_disc),
+            cup_outline=_as_outline(source_cup),
+        )
+
+    def _findings(
+        self,
+        picture: Picture,
+        outcome: Measurement | Defect,
+        pictured: Eye | None = None,
+        seen_cameras: frozenset[Camera] = frozenset(),
+    ) -> Findings:
+        eye, eye_source = reconcile(picture.stated_eye, pictured)
+        validated = {Camera.STANDARD, *self._options.validated_cameras}
+        return Findings(
+            measurement=outcome if isinstance(outcome, Measurement) else None,
+            defect=outcome if isinstance(outcome, Defect) else None,
+            eye=eye,
+            eye_source=eye_source,
+            stated_eye=picture.stated_eye,
+            unvalidated_cameras=tuple(sorted((picture.cameras | seen_cameras) - validated)),
+            provenance=self.provenance,
+        )
+
+
+def _search_defect(trials: list[Trial], scene: Scene) -> Defect | None:
+    """None where the first trial is the one optic disc in the picture."""
+    if trials and trials[0].is_disc:
+        others = (trial.outlined.disc for trial in trials[1:] if trial.is_sure)
+        return Defect.SEVERAL_DISCS if any(disc and not trials[0].covers(*disc.centre) for disc in others) else None
+    if defect := fundus.exposure_defect(scene.thumbnail):
+        return defect
+    # Where the surroundings point firmly to a disc, what is wrong with that place tells the photographer most.
+    likeliest = max(trials, key=lambda trial: trial.candidate.confidence, default=None)
+    if likeliest and likeliest.candidate.confidence >= LIKELY_DISC_CONFIDENCE and likeliest.outlined.disc:
+        return judge(likeliest.outlined, likeliest.outlined.disc).defect or Defect.NO_DISC
+    return Defect.NO_DISC
+
+
+def _as_outline(shape: Shape) -> Outline:
+    return tuple((x, y) for x, y in shape.outline.round(2).tolist())

@@ -1,0 +1,41 @@
+"""A folder of models: three networks, and a file with their version and referral threshold."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from vcdr_dicom.errors import VcdrError
+
+SHIPPED = Path(__file__).parent.parent / "models"
+TASKS = ("locator", "segmenter", "risk")
+FACTS_FILE = "models.json"
+
+
+class ModelFacts(BaseModel):
+    version: str = Field(pattern=r"^[\w.+-]{1,32}$")
+    risk_threshold: float = Field(gt=0, lt=2)
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    facts: ModelFacts
+    networks: dict[str, Path]
+    sha256: str
+
+
+def read_model_folder(folder: Path | None) -> ModelFolder:
+    folder = folder or SHIPPED
+    networks = {task: folder / f"{task}.onnx" for task in TASKS}
+    digest = hashlib.sha256()
+    try:
+        facts = ModelFacts.model_validate_json((folder / FACTS_FILE).read_bytes())
+        for path in networks.values():
+            digest.update(path.read_bytes())
+    except OSError as error:
+        raise VcdrError(f"model_dir {folder} is incomplete: {error.strerror}: {error.filename}") from error
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise VcdrError(f"{folder / FACTS_FILE}: {' '.join(map(str, fault['loc']))} {fault['msg']}") from error
+    return ModelFolder(facts, networks, digest.hexdigest())

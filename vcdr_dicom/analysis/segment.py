@@ -1,0 +1,77 @@
+"""Outline disc and cup around a place, averaging over several views."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from vcdr_dicom.analysis.contours import Shape, trace
+from vcdr_dicom.analysis.runtime import Model
+from vcdr_dicom.analysis.scene import Scene
+from vcdr_dicom.analysis.signals import SegmenterMap, SegmenterScore
+from vcdr_dicom.analysis.views import View
+from vcdr_dicom.arrays import Floats, Pixels
+
+_UPRIGHT = [(0, False), (0, True), (2, False), (2, True)]
+_YAP = [(0, False), (0, True), (2, True), (1, False), (2, False), (3, False)]
+VIEWS = {
+    1: {1.0: _UPRIGHT[:1]},
+    2: {1.0: _UPRIGHT[:2]},
+    4: {1.0: _UPRIGHT},
+    18: dict.fromkeys((1.0, 0.9, 0.8), _YAP),
+}
+"""For each count of views: at each scale, the quarter turns and whether the result is mirrored."""
+
+
+@dataclass(frozen=True)
+class Outlined:
+    view: View
+    pixels: Pixels
+    disc: Shape | None
+    cup: Shape | None
+    """Both in the scene's coordinates."""
+    scores: Floats
+    vcdr_spread: float
+    """How far the single views' ratios lie from their mean."""
+
+
+def outline(segmenter: Model, scene: Scene, x: float, y: float, diameter_px: float, *, views: int = 1) -> Outlined:
+    view = View(x, y, diameter_px * segmenter.span_discs, segmenter.size)
+    rendered = {scale: scene.render(replace(view, side_px=view.side_px / scale)) for scale in VIEWS[views]}
+    plan = [(scale, turns, mirrored) for scale, poses in VIEWS[views].items() for turns, mirrored in poses]
+    maps, scores = segmenter([_pose(rendered[scale], turns, mirrored) for scale, turns, mirrored in plan])
+    logits = np.stack([_undo(one, view.size, *how) for one, how in zip(maps, plan, strict=True)])
+    # A view on its side cannot tell nasal from temporal, and a mirror or a half turn swaps them.
+    sides = np.array([(1, 0, -1, 0)[turns] * (-1 if mirrored else 1) for _, turns, mirrored in plan])
+    mean_scores = scores.mean(0)
+    mean_scores[SegmenterScore.RIGHT_EYE_LOGIT] = scores[:, SegmenterScore.RIGHT_EYE_LOGIT] @ sides / abs(sides).sum()
+
+    heights = (logits.max(2) > 0).sum(1)
+    ratios = heights[:, SegmenterMap.CUP_LOGIT] / heights[:, SegmenterMap.DISC_LOGIT].clip(1)
+    disc, cup = (shape and Shape(view.to_picture(shape.outline)) for shape in disc_and_cup(logits.mean(0)))
+    return Outlined(view, rendered[1.0], disc, cup, mean_scores, float(ratios.std()))
+
+
+def disc_and_cup(logits: Floats) -> tuple[Shape | None, Shape | None]:
+    disc = trace(logits[..., SegmenterMap.DISC_LOGIT])
+    if disc is None:
+        return None, None
+    inside = np.zeros(logits.shape[:2], np.uint8)
+    cv2.fillPoly(inside, [((disc.outline - 0.5) * 16).round().astype(np.int32)], 1, shift=4)
+    # Filling rounds outwards by up to a pixel, so the cup keeps that far inside.
+    depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - 1.75
+    return disc, trace(np.minimum(logits[..., SegmenterMap.CUP_LOGIT], 4 * depth))
+
+
+def _pose(pixels: Pixels, turns: int, mirrored: bool) -> Pixels:
+    return np.ascontiguousarray(np.rot90(pixels, turns)[:, :: -1 if mirrored else 1])
+
+
+def _undo(maps: Floats, size: int, scale: float, turns: int, mirrored: bool) -> Floats:
+    """Bring one view's maps back to the unposed view, at its full size."""
+    upright = np.ascontiguousarray(np.rot90(maps.transpose(1, 2, 0)[:, :: -1 if mirrored else 1], -turns))
+    step = len(upright) * scale / size
+    offset = (len(upright) - 1) / 2 - step * (size - 1) / 2
+    matrix = np.array([[step, 0, offset], [0, step, offset]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(upright, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -1,0 +1,78 @@
+"""Let an earlier locator and segmenter label the photographs that have no outlines."""
+
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from skimage.draw import polygon2mask
+
+from vcdr_dicom.analysis.locate import Candidate
+from vcdr_dicom.analysis.picture import Picture
+from vcdr_dicom.analysis.runtime import Model
+from vcdr_dicom.analysis.scene import Scene
+from vcdr_dicom.analysis.search import Trial, search, settle
+from vcdr_dicom.analysis.segment import Outlined
+from vcdr_dicom.arrays import Pixels
+from vcdr_dicom.manifest import Entry
+from vcdr_dicom.training.examples import MODEL_LABELLED, TYPICAL_DISC_SHARE, read_pixels
+
+VIEWS = 4
+LEAST_EVIDENCE = 0.0
+"""Lower than the service's, since hard photographs teach most."""
+
+
+def model_label(entries: list[Entry], locator: Model, segmenter: Model, folder: Path) -> list[Entry]:
+    """The entries, with masks and ratios added where the teachers find a disc. Labels are kept in `folder`."""
+    index = folder / "vcdr.json"
+    ratios: dict[str, float | None] = json.loads(index.read_text()) if index.exists() else {}
+    folder.mkdir(parents=True, exist_ok=True)
+    for entry in entries:
+        if entry.mask is None and _key(entry) not in ratios:
+            ratios[_key(entry)] = _label(entry, locator, segmenter, folder / f"{_key(entry)}.png")
+    index.write_text(json.dumps(ratios))
+
+    taught = {number: ratio for number, entry in enumerate(entries) if (ratio := ratios.get(_key(entry))) is not None}
+    gaps: dict[str, list[float]] = {}
+    for number, ratio in taught.items():
+        if (stated := entries[number].vcdr) is not None:
+            gaps.setdefault(entries[number].set, []).append(ratio - stated)
+    labelled = list(entries)
+    for number, ratio in taught.items():
+        entry = entries[number]
+        # A set's graders may draw cups larger or smaller: their ratios count half, once moved to the outlines' scale.
+        vcdr = ratio if entry.vcdr is None else (ratio + entry.vcdr + float(np.mean(gaps[entry.set]))) / 2
+        columns = {**entry.columns, MODEL_LABELLED: "1"}
+        labelled[number] = replace(entry, mask=folder / f"{_key(entry)}.png", has_cup=True, vcdr=vcdr, columns=columns)
+    return labelled
+
+
+def _key(entry: Entry) -> str:
+    return hashlib.sha256(bytes(entry.image.resolve())).hexdigest()[:20]
+
+
+def _label(entry: Entry, locator: Model, segmenter: Model, mask_path: Path) -> float | None:
+    pixels = read_pixels(entry)
+    outlined = _find(entry, pixels, locator, segmenter)
+    if outlined is None or outlined.disc is None or outlined.cup is None:
+        return None
+    mask = np.zeros(pixels.shape[:2], np.uint8)
+    for shape, level in ((outlined.disc, 128), (outlined.cup, 255)):
+        mask[polygon2mask(mask.shape, shape.outline[:, ::-1] - 0.5)] = level  # type: ignore[no-untyped-call]
+    cv2.imencode(".png", mask)[1].tofile(mask_path)
+    return outlined.cup.height / outlined.disc.height
+
+
+def _find(entry: Entry, pixels: Pixels, locator: Model, segmenter: Model) -> Outlined | None:
+    scene = Scene(Picture.from_pixels(pixels))
+    trials = search(locator, segmenter, scene, VIEWS)
+    if entry.disc_x is not None and entry.disc_y is not None:
+        known = Candidate(entry.disc_x, entry.disc_y, TYPICAL_DISC_SHARE[entry.view] * pixels.shape[1], 0.9, 0)
+        trials = [trial for trial in trials if trial.covers(known.x, known.y)]
+        trials = trials or [Trial(known, settle(segmenter, scene, known, VIEWS))]
+    best = max(trials, key=lambda trial: trial.evidence, default=None)
+    if best is None or best.evidence < LEAST_EVIDENCE or not best.covers(best.candidate.x, best.candidate.y):
+        return None
+    return best.outlined
