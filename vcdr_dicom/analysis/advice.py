@@ -65,11 +65,15 @@ class PatientAdvice:
     advice: Advice
     reasons: tuple[str, ...]
     """Why to refer, or what is missing."""
-    score: float | None
-    """The higher of the eyes' risk scores. A photograph whose eye is not known counts as an eye."""
+    deciding: tuple[Reading, ...]
+    """Each eye's best photograph, and every one whose eye is not known, since it may show either."""
     asymmetry: float | None
     """The difference between the eyes' vCDRs, where both are known."""
     eyes: dict[Eye, EyeChoice]
+
+    @property
+    def score(self) -> float | None:
+        return max((reading.risk for reading in self.deciding), default=None)
 
 
 def advise(readings: Sequence[Reading | None], asymmetry_threshold: float) -> PatientAdvice:
@@ -90,7 +94,7 @@ def advise(readings: Sequence[Reading | None], asymmetry_threshold: float) -> Pa
     return PatientAdvice(
         advice=Advice.REFER if reasons else Advice.INCOMPLETE if missing else Advice.NO_REFERRAL,
         reasons=tuple(dict.fromkeys(reasons or missing)),
-        score=max((reading.risk for reading in deciding), default=None),
+        deciding=tuple(deciding),
         asymmetry=asymmetry,
         eyes=eyes,
     )

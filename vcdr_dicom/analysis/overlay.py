@@ -78,6 +78,14 @@ def fit_whole(picture: Picture, *, width: int, height: int) -> Pixels:
     return cv2.resize(picture.decode(_reduction(picture.width, size[0]))[0], size, interpolation=cv2.INTER_AREA)
 
 
+def outlined_whole(picture: Picture, measurement: Measurement | None, *, width: int, height: int) -> Pixels:
+    whole = fit_whole(picture, width=width, height=height)
+    scale = np.array(whole.shape[1::-1]) / (picture.width, picture.height)
+    for points, colour in _outlines(measurement) if measurement else ():
+        _draw_outline(whole, points * scale, colour, 1)
+    return whole
+
+
 def _outlines(measurement: Measurement) -> list[tuple[Points, Colour]]:
     outlines = (measurement.disc_outline, DISC_COLOUR), (measurement.cup_outline, CUP_COLOUR)
     return [(np.array(outline), colour) for outline, colour in outlines if outline]
@@ -91,13 +99,10 @@ def _draw_outline(pixels: Pixels, points: Points, colour: Colour, thickness: int
 
 def overlay_picture(picture: Picture, findings: Findings) -> Pixels:
     """The photograph with its outlines, the disc enlarged, and the findings with their warnings."""
-    whole = fit_whole(picture, width=3 * _SHEET_HEIGHT // 2, height=_SHEET_HEIGHT)
+    whole = outlined_whole(picture, findings.measurement, width=3 * _SHEET_HEIGHT // 2, height=_SHEET_HEIGHT)
     sheet = np.zeros((_SHEET_HEIGHT, whole.shape[1] + _PANEL_WIDTH, 3), np.uint8)
     left, top = whole.shape[1] + 16, 16
     if measurement := findings.measurement:
-        scale = np.array(whole.shape[1::-1]) / (picture.width, picture.height)
-        for points, colour in _outlines(measurement):
-            _draw_outline(whole, points * scale, colour, 1)
         crop = crop_disc(picture, measurement)
         for x, pixels in (left, crop.pixels), (left + CROP_SIZE + 16, crop.outlined(measurement)):
             sheet[top : top + CROP_SIZE, x : x + CROP_SIZE] = pixels
