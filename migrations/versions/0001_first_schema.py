@@ -22,6 +22,11 @@ def upgrade() -> None:
         sa.Column("detail", sa.JSON(none_as_null=True), nullable=False),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_audit_action_at_id", "audit", ["action", "at", "id"])
+    op.create_index("ix_audit_actor_at_id", "audit", ["actor", "at", "id"])
+    op.create_index("ix_audit_at_id", "audit", ["at", "id"])
+    op.create_index("ix_audit_instance_id", "audit", ["instance_id"])
+    op.create_index("ix_audit_patient_key", "audit", ["patient_key"])
     op.create_table(
         "instances",
         sa.Column("id", ID, primary_key=True),
@@ -51,6 +56,16 @@ def upgrade() -> None:
     op.create_index("ix_instances_received_at", "instances", ["received_at"])
     op.create_index("ix_instances_resend_of", "instances", ["resend_of"])
     op.create_table(
+        "login_attempts",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("name_hash", sa.Text(), nullable=False, comment="Hashed, since people type passwords there"),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+    )
+    op.create_index("ix_login_attempts_address", "login_attempts", ["address"])
+    op.create_index("ix_login_attempts_at", "login_attempts", ["at"])
+    op.create_index("ix_login_attempts_name_hash", "login_attempts", ["name_hash"])
+    op.create_table(
         "patients",
         sa.Column("id", ID, primary_key=True),
         sa.Column("issuer", sa.Text(), nullable=False),
@@ -67,6 +82,29 @@ def upgrade() -> None:
     op.create_index("ix_patients_merged_into", "patients", ["merged_into"])
     op.create_index("ix_patients_patient_id_issuer", "patients", ["patient_id", "issuer"])
     op.create_table(
+        "users",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=False),
+        sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.UniqueConstraint("name", name="uq_users_name"),
+    )
+    op.create_table(
+        "api_tokens",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.Column("revoked_at", sa.DateTime()),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_api_tokens_user_id", ondelete="CASCADE"),
+        sa.UniqueConstraint("secret_hash", name="uq_api_tokens_secret_hash"),
+    )
+    op.create_index("ix_api_tokens_user_id", "api_tokens", ["user_id"])
+    op.create_table(
         "notices",
         sa.Column("id", ID, primary_key=True),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -80,6 +118,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_notices_instance_id", "notices", ["instance_id"])
     op.create_index("ix_notices_patient_key", "notices", ["patient_key"])
+    op.create_table(
+        "patient_words",
+        sa.Column("word", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
+        sa.Column("patient_key", ID, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["patient_key"], ["patients.id"], name="fk_patient_words_patient_key", ondelete="CASCADE"
+        ),
+    )
+    op.create_index("ix_patient_words_patient_key", "patient_words", ["patient_key"])
+    op.create_index("ix_patient_words_word_patient_key", "patient_words", ["word", "patient_key"])
     op.create_table(
         "results",
         sa.Column("id", ID, primary_key=True),
@@ -111,11 +159,71 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["patient_key"], ["patients.id"], name="fk_results_patient_key", ondelete="CASCADE"),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_results_accession", "results", ["accession"])
+    op.create_index("ix_results_by_date", "results", ["acquired_at", "id"])
+    op.create_index(
+        "ix_results_by_risk",
+        "results",
+        ["risk", "id", "acquired_at"],
+        sqlite_where=sa.text("superseded_by IS NULL"),
+        postgresql_where=sa.text("superseded_by IS NULL"),
+    )
     op.create_index("ix_results_crop_path", "results", ["crop_path"])
+    op.create_index("ix_results_device_by_date", "results", ["device", "acquired_at", "id"])
+    op.create_index(
+        "ix_results_device_by_risk",
+        "results",
+        ["device", "risk", "id", "acquired_at"],
+        sqlite_where=sa.text("superseded_by IS NULL"),
+        postgresql_where=sa.text("superseded_by IS NULL"),
+    )
     op.create_index("ix_results_instance_id", "results", ["instance_id"])
+    op.create_index("ix_results_model_version_by_date", "results", ["model_version", "acquired_at", "id"])
+    op.create_index(
+        "ix_results_model_version_by_risk",
+        "results",
+        ["model_version", "risk", "id", "acquired_at"],
+        sqlite_where=sa.text("superseded_by IS NULL"),
+        postgresql_where=sa.text("superseded_by IS NULL"),
+    )
     op.create_index("ix_results_patient_key", "results", ["patient_key"])
+    op.create_index("ix_results_refer_by_date", "results", ["refer", "acquired_at", "id"])
+    op.create_index(
+        "ix_results_refer_by_risk",
+        "results",
+        ["refer", "risk", "id", "acquired_at"],
+        sqlite_where=sa.text("superseded_by IS NULL"),
+        postgresql_where=sa.text("superseded_by IS NULL"),
+    )
+    op.create_index("ix_results_review_id", "results", ["review_id"])
     op.create_index("ix_results_sop_instance_uid", "results", ["sop_instance_uid"])
+    op.create_index("ix_results_status_by_date", "results", ["status", "acquired_at", "id"])
+    op.create_index(
+        "ix_results_status_by_risk",
+        "results",
+        ["status", "risk", "id", "acquired_at"],
+        sqlite_where=sa.text("superseded_by IS NULL"),
+        postgresql_where=sa.text("superseded_by IS NULL"),
+    )
     op.create_index("ix_results_study_uid", "results", ["study_uid"])
+    op.create_index("ix_results_verdict_by_date", "results", ["verdict", "acquired_at", "id"])
+    op.create_index(
+        "ix_results_verdict_by_risk",
+        "results",
+        ["verdict", "risk", "id", "acquired_at"],
+        sqlite_where=sa.text("superseded_by IS NULL"),
+        postgresql_where=sa.text("superseded_by IS NULL"),
+    )
+    op.create_table(
+        "web_sessions",
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_web_sessions_user_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("secret_hash", name="pk_web_sessions"),
+    )
+    op.create_index("ix_web_sessions_user_id", "web_sessions", ["user_id"])
     op.create_table(
         "objects",
         sa.Column("id", ID, primary_key=True),
@@ -137,6 +245,22 @@ def upgrade() -> None:
     op.create_index("ix_objects_patient_key", "objects", ["patient_key"])
     op.create_index("ix_objects_result_id", "objects", ["result_id"])
     op.create_index("ix_objects_study_uid", "objects", ["study_uid"])
+    op.create_table(
+        "reviews",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("result_id", ID, nullable=False),
+        sa.Column("reviewer", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.Column("eye", sa.Text()),
+        sa.Column("vcdr", sa.Float()),
+        sa.Column("refer", sa.Boolean()),
+        sa.Column("comment", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["result_id"], ["results.id"], name="fk_reviews_result_id", ondelete="CASCADE"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_reviews_result_id", "reviews", ["result_id"])
+    op.create_index("ix_reviews_reviewer", "reviews", ["reviewer"])
     op.create_table(
         "deliveries",
         sa.Column("id", ID, primary_key=True),
@@ -178,6 +302,7 @@ def upgrade() -> None:
     op.create_index("ix_jobs_instance_id", "jobs", ["instance_id"])
     op.create_index("ix_jobs_next", "jobs", ["state", "lane", "priority", "due_at"])
     protect_audit_log()
+    create_reporting_view()
 
 
 def protect_audit_log() -> None:
@@ -197,3 +322,22 @@ def protect_audit_log() -> None:
             "CREATE TRIGGER audit_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit "
             "FOR EACH STATEMENT EXECUTE FUNCTION audit_refuse()"
         )
+
+
+def create_reporting_view() -> None:
+    op.execute(
+        """
+        CREATE VIEW current_results AS
+        SELECT r.id AS result_id, p.patient_id, p.issuer, r.accession, r.study_uid, r.sop_instance_uid,
+               r.acquired_at, r.created_at, r.device, r.eye, r.status, r.reason, r.vcdr, r.risk, r.refer, r.quality,
+               r.model_version, r.verdict, v.reviewer, v.created_at AS reviewed_at,
+               CASE WHEN v.id IS NULL THEN r.vcdr ELSE a.vcdr END AS automatic_vcdr,
+               CASE WHEN v.id IS NULL THEN r.refer ELSE a.refer END AS automatic_refer,
+               p.held AS identity_in_doubt
+        FROM results r
+        LEFT JOIN patients p ON p.id = r.patient_key
+        LEFT JOIN reviews v ON v.id = r.review_id
+        LEFT JOIN results a ON a.id = v.result_id
+        WHERE r.superseded_by IS NULL
+        """
+    )
