@@ -8,6 +8,10 @@ __all__ = ["metadata"]
 
 TABLE_MODULES = (
     "tables",
+    "name_search",
+    "query_indexes",
+    "reviews",
+    "user_tables",
 )
 
 for module in TABLE_MODULES:

@@ -1,0 +1,71 @@
+"""Reading the audit log, for the commands, the API and the page alike."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, Select, func, or_, select
+
+from vcdr_dicom.store.filters import EventFilters
+from vcdr_dicom.store.paging import Narrowing, Page, plan, read_page, unindexed
+from vcdr_dicom.store.result_queries import identity_narrowings, kind_narrowings, patient_keys, within
+from vcdr_dicom.store.tables import audit, instances, patients, results
+
+
+class Event(BaseModel):
+    id: int
+    at: datetime
+    action: str
+    actor: str = Field(description="A user, a sender's AE title, `cli:` and a system account, or `system`.")
+    patient_id: str | None = Field(description="Looked up from the event's keys: null once the patient is erased.")
+    sop_instance_uid: str | None
+    patient_key: int | None
+    instance_id: int | None
+    result_id: int | None
+    detail: dict[str, Any]
+
+
+def _events() -> Select[Any]:
+    # An image's arrival is recorded before anyone has read whose it is.
+    own = results.alias()
+    of_image = select(own.c.patient_key).where(own.c.instance_id == audit.c.instance_id).limit(1).scalar_subquery()
+    joined = audit.outerjoin(instances, instances.c.id == audit.c.instance_id).outerjoin(
+        patients, patients.c.id == func.coalesce(audit.c.patient_key, of_image)
+    )
+    return select(audit, patients.c.patient_id, instances.c.sop_instance_uid).select_from(joined)
+
+
+_EVENTS = _events()
+
+
+def find_events(conn: Connection, filters: EventFilters, after: str | None, size: int) -> Page[Event]:
+    """The newest first. Filters on results select the events of the images that have such a result."""
+    period = within(audit.c.at, filters)
+    conditions = plan(conn, audit.c.id, list(_narrowings(conn, filters)), [] if period is None else [period])
+    page = read_page(conn, _EVENTS.where(*conditions), audit.c.at, after, size)
+    return Page([Event(**row._asdict()) for row in page.items], page.next)
+
+
+def events_of_instances(conn: Connection, instance_ids: Sequence[int]) -> list[Event]:
+    rows = conn.execute(_EVENTS.where(audit.c.instance_id.in_(instance_ids)))
+    return sorted((Event(**row._asdict()) for row in rows), key=lambda event: event.id)
+
+
+def _narrowings(conn: Connection, filters: EventFilters) -> Iterator[Narrowing]:
+    if identity := [narrowing.condition for narrowing in identity_narrowings(conn, filters)]:
+        images = audit.c.instance_id.in_(conn.scalars(select(results.c.instance_id).where(*identity)).all())
+        keys = [] if filters.accession or filters.study else patient_keys(conn, filters)
+        yield Narrowing(or_(images, audit.c.patient_key.in_(keys)) if keys else images)
+    if filters.user:
+        # Users' names are kept in lower case, AE titles as they came.
+        known = select(audit.c.id).where(audit.c.actor == filters.user).exists()
+        actor = filters.user if conn.scalar(select(known)) else filters.user.lower()
+        yield Narrowing(audit.c.actor == actor, keeps_order=True)
+    if filters.action:
+        yield Narrowing(audit.c.action == filters.action, keeps_order=True)
+    if kinds := [narrowing.condition for narrowing in kind_narrowings(conn, filters)]:
+        such = select(results.c.instance_id).where(*kinds)
+        tested = select(results.c.id).where(results.c.instance_id == audit.c.instance_id, *map(unindexed, kinds))
+        is_such = tested.exists() if conn.dialect.name == "sqlite" else audit.c.instance_id.in_(such)
+        yield Narrowing(is_such, through=(audit.c.instance_id, such))

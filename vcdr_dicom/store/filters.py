@@ -1,0 +1,82 @@
+"""The filters that the commands, the API and the page share."""
+
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
+
+from vcdr_dicom.analysis.findings import Eye, Status
+
+# PostgreSQL cannot hold a NUL.
+Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=256, pattern=r"^[^\x00]*$")]
+
+
+class TypedFields(BaseModel):
+    """Fields as people type them: a blank one is not given, and a misspelt one is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in given.items() if value is not None and str(value).strip()}
+
+
+class Filters(TypedFields):
+    patient: Words | None = Field(None, description="The patient's ID, exactly.")
+    issuer: Words | None = Field(None, description="Whose ID `patient` is.")
+    accession: Words | None = Field(None, description="The accession number.")
+    study: Words | None = Field(None, description="The Study Instance UID.")
+    since: date | None = Field(None, description="The first day, as YYYY-MM-DD.")
+    until: date | None = Field(None, description="The last day, as YYYY-MM-DD.")
+    device: Words | None = Field(None, description="The camera's maker and model, or a part of that.")
+    model_version: Words | None = Field(None, description="The version of the models.")
+    status: Status | None = Field(None, description="The outcome.")
+    refer: bool | None = Field(None, description="Whether the result advises referral.")
+    user: Words | None = Field(None, description="A result's reviewer, or an event's actor.")
+
+    @field_validator("since", "until", mode="before")
+    @classmethod
+    def _iso_only(cls, day: object) -> date:
+        # Pydantic would take 20240102 for a number of seconds.
+        try:
+            return date.fromisoformat(str(day).strip())
+        except ValueError:
+            raise ValueError("write the date as YYYY-MM-DD") from None
+
+    @field_validator("status", "review", "order", "action", mode="before", check_fields=False)
+    @classmethod
+    def _any_case(cls, word: object) -> str:
+        return str(word).strip().lower()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("`since` is after `until`")
+        if self.issuer and not self.patient:
+            raise ValueError("`issuer` needs `patient`")
+        return self
+
+    def for_audit(self) -> dict[str, object]:
+        """The filters in use. The audit log cannot be erased, so it gets none that names a patient."""
+        naming = {"patient", "issuer", "accession", "study", "search", "device", "model_version", "user", "action"}
+        given = self.model_dump(mode="json", exclude_defaults=True, exclude={"after"})
+        return {name: "given" if name in naming else value for name, value in given.items()}
+
+
+class ResultFilters(Filters):
+    search: Words | None = Field(None, description="The start of a name or a patient ID, or an accession number.")
+    eye: Eye | None = None
+    review: Literal["none", "accepted", "rejected", "corrected"] | None = Field(None, description="The verdict.")
+    superseded: bool = Field(False, description="Also give results that no longer stand.")
+    order: Literal["date", "risk"] = Field("date", description="The newest first, or the highest risk.")
+
+    @model_validator(mode="after")
+    def _ranks_only_what_stands(self) -> Self:
+        if self.superseded and self.order == "risk":
+            raise ValueError("superseded results are listed by date only")
+        return self
+
+
+class EventFilters(Filters):
+    action: Words | None = Field(None, description="What was done, such as login or viewed.")

@@ -1,0 +1,116 @@
+"""Finding results, for the commands, the API and the page alike."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, time
+from typing import Any
+
+from sqlalchemy import Column, Connection, Row, func, or_, select
+
+from vcdr_dicom.analysis.findings import Status
+from vcdr_dicom.store.filters import Filters, ResultFilters
+from vcdr_dicom.store.name_search import find_patients
+from vcdr_dicom.store.paging import Condition, Narrowing, Page, plan, read_page, unindexed
+from vcdr_dicom.store.query_indexes import STANDS
+from vcdr_dicom.store.reviews import reviews
+from vcdr_dicom.store.tables import instances, patients, results
+
+SEARCHED_PATIENTS = 20
+"""A search covers this many patients at most; the page says when more match."""
+_LISTED_VALUES = 200
+
+RESULTS = select(
+    results,
+    *patients.c["patient_id", "issuer", "birth_date", "sex", "held"],
+    patients.c.name.label("patient_name"),
+    instances.c.sha256.label("source_sha256"),
+    reviews.c.reviewer,
+).select_from(
+    # Outer joins leave the database no choice but to start from the results.
+    results.outerjoin(patients).outerjoin(instances).outerjoin(reviews, reviews.c.id == results.c.review_id)
+)
+
+
+def find_results(
+    conn: Connection, filters: ResultFilters, after: str | None, size: int, *, hide_skipped: bool = False
+) -> Page[Row[Any]]:
+    order = results.c.risk if filters.order == "risk" else results.c.acquired_at
+    narrowings = [*identity_narrowings(conn, filters), *_review_narrowings(filters), *kind_narrowings(conn, filters)]
+    walked = [] if filters.superseded else [STANDS]
+    if filters.search:
+        keys = [patient.id for patient in find_patients(conn, filters.search, SEARCHED_PATIENTS)]
+        narrowings.insert(0, Narrowing(or_(results.c.patient_key.in_(keys), results.c.accession == filters.search)))
+    if (period := within(results.c.acquired_at, filters)) is not None:
+        if filters.order == "date":
+            walked.append(period)
+        else:
+            narrowings.append(Narrowing(period))
+    query = RESULTS.where(*plan(conn, results.c.id, narrowings, walked))
+    if filters.eye:
+        query = query.where(results.c.eye == filters.eye)
+    if hide_skipped:
+        query = query.where(results.c.status != Status.SKIPPED)
+    return read_page(conn, query, order, after, size)
+
+
+def find_result(conn: Connection, result_id: int) -> Row[Any] | None:
+    return conn.execute(RESULTS.where(results.c.id == result_id)).first()
+
+
+def patient_results(conn: Connection, patient_key: int) -> Sequence[Row[Any]]:
+    """The patient's photographs as they stand, oldest first."""
+    photographs = unindexed(STANDS & (results.c.status != Status.SKIPPED))
+    rows = conn.execute(RESULTS.where(results.c.patient_key == patient_key, photographs))
+    return sorted(rows, key=lambda row: (row.acquired_at, row.id))
+
+
+def patient_keys(conn: Connection, filters: Filters) -> list[int]:
+    """The records that have the filter's patient ID."""
+    if not filters.patient:
+        return []
+    query = select(patients.c.id).where(patients.c.patient_id == filters.patient)
+    return list(conn.scalars(query.where(patients.c.issuer == filters.issuer) if filters.issuer else query))
+
+
+def identity_narrowings(conn: Connection, filters: Filters) -> Iterator[Narrowing]:
+    """The filters that leave only a handful of results."""
+    if filters.accession:
+        yield Narrowing(results.c.accession == filters.accession)
+    if filters.study:
+        yield Narrowing(results.c.study_uid == filters.study)
+    if filters.patient:
+        yield Narrowing(results.c.patient_key.in_(patient_keys(conn, filters)))
+
+
+def kind_narrowings(conn: Connection, filters: Filters) -> Iterator[Narrowing]:
+    """The filters that leave a share of all results, the likely smallest first."""
+    if filters.device:
+        known = distinct_values(conn, results.c.device)
+        alike = [device for device in known if filters.device.casefold() in device.casefold()]
+        devices = alike if alike and filters.device not in known else [filters.device]
+        yield Narrowing(results.c.device.in_(devices), keeps_order=len(devices) == 1)
+    for name in ("refer", "status", "model_version"):
+        if (value := getattr(filters, name)) is not None:
+            yield Narrowing(results.c[name] == value, keeps_order=True)
+
+
+def within(moment: Column[Any], filters: Filters) -> Condition | None:
+    if not (filters.since or filters.until):
+        return None
+    first, last = filters.since or datetime.min, filters.until or datetime.max
+    return moment.between(datetime.combine(first, time.min), datetime.combine(last, time.max))
+
+
+def distinct_values(conn: Connection, column: Column[Any]) -> list[str]:
+    """Hops from each value to the next in the column's index, where DISTINCT would read every row."""
+    hop = select(func.min(column).label("value")).cte(recursive=True)
+    following = select(func.min(column)).where(column > hop.c.value).scalar_subquery()
+    hop = hop.union_all(select(following).where(hop.c.value.is_not(None)))
+    return [value for value in conn.scalars(select(hop).limit(_LISTED_VALUES)) if value]
+
+
+def _review_narrowings(filters: ResultFilters) -> Iterator[Narrowing]:
+    if filters.user:
+        theirs = select(reviews.c.id).where(reviews.c.reviewer == filters.user.lower())
+        yield Narrowing(reviews.c.reviewer == filters.user.lower(), through=(results.c.review_id, theirs))
+    if filters.review:
+        yield Narrowing(results.c.verdict == (None if filters.review == "none" else filters.review), keeps_order=True)

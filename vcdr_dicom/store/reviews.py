@@ -1,0 +1,66 @@
+"""What reviewers said of automatic results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import Boolean, Column, Connection, Float, Row, Table, Text, select
+
+from vcdr_dicom.analysis.findings import Eye
+from vcdr_dicom.store.columns import Id, Moment, metadata, now, owner
+from vcdr_dicom.store.tables import results
+
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("id", Id, primary_key=True),
+    owner("result_id", "results"),
+    Column("reviewer", Text, nullable=False, index=True),
+    Column("verdict", Text, nullable=False),
+    Column("eye", Text),
+    Column("vcdr", Float),
+    Column("refer", Boolean),
+    Column("comment", Text, nullable=False),
+    Column("created_at", Moment, nullable=False, default=now),
+    sqlite_autoincrement=True,
+)
+
+
+class Verdict(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    CORRECTED = "corrected"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    id: int
+    result_id: int
+    """The automatic result, also where an earlier review had already replaced it."""
+    reviewer: str
+    verdict: str
+    eye: Eye | None
+    vcdr: float | None
+    refer: bool | None
+    comment: str
+    created_at: datetime
+
+
+def review_of(conn: Connection, review_id: int) -> Review:
+    return Review(**conn.execute(select(reviews).where(reviews.c.id == review_id)).mappings().one())
+
+
+def reviews_of_image(conn: Connection, sop_instance_uid: str) -> list[Review]:
+    query = select(reviews).join(results).where(results.c.sop_instance_uid == sop_instance_uid).order_by(reviews.c.id)
+    return [Review(**row) for row in conn.execute(query).mappings()]
+
+
+def latest_reviews(conn: Connection, limit: int) -> Sequence[Row[Any]]:
+    """The last word on each of the most recently reviewed measurements, beside what the product said."""
+    later = reviews.alias()
+    is_last = ~select(later).where(later.c.result_id == reviews.c.result_id, later.c.id > reviews.c.id).exists()
+    automatic = (results.c[name].label(f"automatic_{name}") for name in ("vcdr", "refer", "eye"))
+    query = select(reviews, results.c.patient_key, *automatic).join(results).where(is_last, results.c.vcdr.is_not(None))
+    return conn.execute(query.order_by(reviews.c.id.desc()).limit(limit)).all()
