@@ -7,7 +7,7 @@ from vcdr_dicom.rnfl import exam
 from vcdr_dicom.tables import column_key
 
 PATIENT_ID, EYE, DATE = "Patient ID", "Eye", "Exam Date"
-ISSUER, NAME, BIRTH_DATE, DEVICE = "Issuer", "Patient Name", "Birth Date", "Device"
+ISSUER, BIRTH_DATE, DEVICE = "Issuer", "Birth Date", "Device"
 
 _RNFL = "(?:[cp]?p?rnflt?|thickness)"
 _CDR = "(?:cdr?|cup(?:to)?disc)(?:ratio)?"
@@ -17,7 +17,6 @@ _UNIT = re.compile(r"(?:_in)?_(?:um|m|microns?|mm_?[23]?)$")
 _SPELLINGS = {
     PATIENT_ID: "(?:patient|pat|pt)(?:id|no|number|identifier)|mrn|medicalrecord(?:no|number)|hospital(?:no|number|id)",
     ISSUER: "issuer(?:ofpatientid)?",
-    NAME: "patients?name",
     BIRTH_DATE: "dob|(?:patients?)?(?:birthdate|dateofbirth)",
     EYE: "eye(?:side)?|(?:image|eye)?laterality|side|(?:eye)?(?:odos|rl)",
     DATE: "(?:exam(?:ination)?|scan|study|visit|acquisition|oct|test)?date(?:time)?|dateof(?:exam(?:ination)?|scan)",

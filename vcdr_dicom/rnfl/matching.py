@@ -38,7 +38,7 @@ def merged(readings: Iterable[RnflExam]) -> list[RnflExam]:
         scans: list[RnflExam] = []
         # Disc values alone go last: by then it is known whether the day has one scan that they could belong to.
         for reading in sorted(same_day, key=lambda reading: MEAN not in reading.values):
-            fitting = [index for index, scan in enumerate(scans) if _agree(scan, reading)]
+            fitting = [index for index, scan in enumerate(scans) if agree(scan, reading)]
             if len(fitting) > 1:
                 fitting = [index for index in fitting if scans[index].values.keys() & reading.values.keys()]
             if fitting:
@@ -80,7 +80,7 @@ def _days_apart(exam: RnflExam, day: date) -> int:
     return abs((exam.exam_date - day).days)
 
 
-def _agree(first: RnflExam, second: RnflExam) -> bool:
+def agree(first: RnflExam, second: RnflExam) -> bool:
     # Within one step of the last printed digit, since a source may cut digits off where another rounds.
     return all(
         abs(first.values[name] - second.values[name]) < 0.999 * 10.0 ** -QUANTITIES[name].decimals

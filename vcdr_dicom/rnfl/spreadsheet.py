@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
@@ -18,12 +19,18 @@ _LONGEST_ID = 64
 _ROUNDED_ID = re.compile(r"\d[.,]\d+e\+\d+", re.IGNORECASE)
 
 
+class Differing(StrEnum):
+    """What to do with an earlier import's row that has other values for the same patient, eye and day."""
+
+    REPLACE = "replace"
+    KEEP = "keep"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     place: str
     patient_id: str
     issuer: str
-    name: str
     birth_date: date | None
     exam: RnflExam
 
@@ -34,8 +41,8 @@ class Spreadsheet:
     ignored_columns: list[str]
 
 
-def read_spreadsheet(path: Path, *, date_order: DateOrder | None = None, clock: Clock | None = None) -> Spreadsheet:
-    """All of the table's exams, or a TableError that names the bad rows."""
+def read_spreadsheet(path: Path, *, issuer: str = "", date_order: DateOrder | None = None, clock: Clock | None = None) -> Spreadsheet:
+    """All of the table's exams, or a TableError that names the bad rows. `issuer` is for rows that name none."""
     table = read_table(path, required=(headings.PATIENT_ID, headings.EYE, headings.DATE), key=headings.meaning)
     quantities = [column for column in table.columns if column in QUANTITIES]
     if not quantities:
@@ -50,7 +57,7 @@ def read_spreadsheet(path: Path, *, date_order: DateOrder | None = None, clock: 
     entries, faults = [], []
     for row in table.rows:
         try:
-            entries.append(_entry(row, quantities, dates, clock or Clock.DICOM))
+            entries.append(_entry(row, quantities, issuer, dates, clock or Clock.DICOM))
         except TableError as fault:
             faults.append(str(fault))
     if faults:
@@ -92,7 +99,7 @@ class _Dates:
         return {order: day for order, day in readings.items() if order in self._orders}
 
 
-def _entry(row: Row, quantities: list[str], dates: _Dates, clock: Clock) -> Entry:
+def _entry(row: Row, quantities: list[str], issuer: str, dates: _Dates, clock: Clock) -> Entry:
     patient_id = row.parse(headings.PATIENT_ID, _patient_id)
     eye = row.parse(headings.EYE, parse_eye)
     if eye is None:
@@ -107,8 +114,7 @@ def _entry(row: Row, quantities: list[str], dates: _Dates, clock: Clock) -> Entr
     return Entry(
         place=row.place,
         patient_id=patient_id,
-        issuer=row.text(headings.ISSUER),
-        name=row.text(headings.NAME),
+        issuer=row.text(headings.ISSUER) or issuer,
         birth_date=row.parse(headings.BIRTH_DATE, dates.birth_date),
         exam=RnflExam(
             eye=eye, exam_date=exam_date, source=Source.TABLE, device=row.text(headings.DEVICE), values=values

@@ -8,6 +8,7 @@ __all__ = ["metadata"]
 
 TABLE_MODULES = (
     "tables",
+    "rnfl_tables",
     "name_search",
     "query_indexes",
     "reviews",
