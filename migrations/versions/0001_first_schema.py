@@ -215,6 +215,35 @@ def upgrade() -> None:
         postgresql_where=sa.text("superseded_by IS NULL"),
     )
     op.create_table(
+        "rnfl_readings",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("patient_key", ID),
+        sa.Column("instance_id", ID),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("eye", sa.Text()),
+        sa.Column("exam_date", sa.Date()),
+        sa.Column("device", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), comment="The table's name and row, or the reviewer"),
+        sa.Column(
+            "clock", sa.Text(), comment="How a table or a reviewer numbered the hours; they are stored as DICOM does"
+        ),
+        sa.Column("measures", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("review_reason", sa.Text()),
+        sa.Column("replaces", ID),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["instance_id"], ["instances.id"], name="fk_rnfl_readings_instance_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["patient_key"], ["patients.id"], name="fk_rnfl_readings_patient_key", ondelete="CASCADE"
+        ),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_rnfl_readings_instance_id", "rnfl_readings", ["instance_id"])
+    op.create_index("ix_rnfl_readings_patient_key", "rnfl_readings", ["patient_key"])
+    op.create_index("ix_rnfl_readings_state", "rnfl_readings", ["state"])
+    op.create_table(
         "web_sessions",
         sa.Column("secret_hash", sa.Text(), nullable=False),
         sa.Column("user_id", ID, nullable=False),
