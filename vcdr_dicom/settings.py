@@ -64,7 +64,7 @@ class Settings(BaseSettings, ListenerOptions):
     workers: int | None = Field(default=None, ge=1)
     job_timeout_seconds: Seconds = 120
     max_attempts: int = Field(default=4, ge=1)
-    lease_seconds: Seconds = 20
+    lease_seconds: Seconds = 30
     study_quiet_seconds: float = Field(default=60, ge=0, le=YEAR_SECONDS)
     pairing_window_days: int = Field(default=90, ge=0, le=36500)
     retention_days: float | None = Field(default=None, ge=0, le=36500)

@@ -4,7 +4,20 @@ Row numbers are the opaque keys that the audit log holds. They are never reused 
 patient's events cannot come to point at someone else. Text from devices has no length limit: it is not always legal.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Date, Float, Index, Integer, Table, Text, UniqueConstraint
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
 
 from vcdr_dicom.store.columns import Id, Json, Moment, metadata, now, owner
 
@@ -12,6 +25,8 @@ __all__ = [
     "Id", "Moment", "audit", "deliveries", "instances", "jobs", "metadata", "notices", "now", "objects", "patients",
     "results",
 ]  # fmt: skip
+
+_HAS_FILE = text("path IS NOT NULL")
 
 # One row for each issuer, ID and birth date. Rows that differ only in the last are held until someone settles them.
 patients = Table(
@@ -41,14 +56,15 @@ instances = Table(
     Column("sha256", Text, nullable=False),
     Column("size_bytes", BigInteger, nullable=False),
     Column("path", Text, unique=True),
-    Column("header_path", Text, unique=True, comment="The header alone, once retention has removed the file"),
     Column("sender_ae", Text, nullable=False),
     Column("sender_address", Text, nullable=False),
     Column("default_issuer", Text, nullable=False, default="", comment="The sender's issuer, else the site's"),
-    Column("received_at", Moment, nullable=False, default=now, index=True),
-    Column("likeness", Json, comment="What tells a resend from a correction, once the file has been read"),
+    Column("received_at", Moment, nullable=False, default=now),
+    Column("header", Json, comment="As a worker read it. It outlasts the file"),
+    Column("fingerprint", LargeBinary, comment="Of the content, whatever its encoding"),
     owner("resend_of", "instances", nullable=True),
     UniqueConstraint("sop_instance_uid", "sha256"),
+    Index("ix_instances_kept", "received_at", sqlite_where=_HAS_FILE, postgresql_where=_HAS_FILE),
     sqlite_autoincrement=True,
 )
 
@@ -98,6 +114,7 @@ objects = Table(
     Column("sop_instance_uid", Text, nullable=False, unique=True),
     Column("path", Text, unique=True),
     Column("created_at", Moment, nullable=False, default=now),
+    Index("ix_objects_kept", "kind", "created_at", sqlite_where=_HAS_FILE, postgresql_where=_HAS_FILE),
     sqlite_autoincrement=True,
 )
 
