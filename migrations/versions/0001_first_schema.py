@@ -36,24 +36,25 @@ def upgrade() -> None:
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("size_bytes", sa.BigInteger(), nullable=False),
         sa.Column("path", sa.Text()),
-        sa.Column("header_path", sa.Text(), comment="The header alone, once retention has removed the file"),
         sa.Column("sender_ae", sa.Text(), nullable=False),
         sa.Column("sender_address", sa.Text(), nullable=False),
         sa.Column("default_issuer", sa.Text(), nullable=False, comment="The sender's issuer, else the site's"),
         sa.Column("received_at", sa.DateTime(), nullable=False),
-        sa.Column(
-            "likeness",
-            sa.JSON(none_as_null=True),
-            comment="What tells a resend from a correction, once the file has been read",
-        ),
+        sa.Column("header", sa.JSON(none_as_null=True), comment="As a worker read it. It outlasts the file"),
+        sa.Column("fingerprint", sa.LargeBinary(), comment="Of the content, whatever its encoding"),
         sa.Column("resend_of", ID),
         sa.ForeignKeyConstraint(["resend_of"], ["instances.id"], name="fk_instances_resend_of", ondelete="CASCADE"),
-        sa.UniqueConstraint("header_path", name="uq_instances_header_path"),
         sa.UniqueConstraint("path", name="uq_instances_path"),
         sa.UniqueConstraint("sop_instance_uid", "sha256", name="uq_instances_sop_instance_uid_sha256"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_instances_received_at", "instances", ["received_at"])
+    op.create_index(
+        "ix_instances_kept",
+        "instances",
+        ["received_at"],
+        sqlite_where=sa.text("path IS NOT NULL"),
+        postgresql_where=sa.text("path IS NOT NULL"),
+    )
     op.create_index("ix_instances_resend_of", "instances", ["resend_of"])
     op.create_table(
         "login_attempts",
@@ -270,6 +271,13 @@ def upgrade() -> None:
         sa.UniqueConstraint("path", name="uq_objects_path"),
         sa.UniqueConstraint("sop_instance_uid", name="uq_objects_sop_instance_uid"),
         sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "ix_objects_kept",
+        "objects",
+        ["kind", "created_at"],
+        sqlite_where=sa.text("path IS NOT NULL"),
+        postgresql_where=sa.text("path IS NOT NULL"),
     )
     op.create_index("ix_objects_patient_key", "objects", ["patient_key"])
     op.create_index("ix_objects_result_id", "objects", ["result_id"])
