@@ -72,7 +72,7 @@ def associate(destination: Destination, calling_ae_title: str, offers: Sequence[
     if association.is_rejected and (answer := association.acceptor.primitive):
         raise Unreachable(f"{destination.address} rejected the association: {answer.reason_str}")
     raise Unreachable(
-        f"{destination.address} took the connection but gave no DICOM answer; do both sides agree on TLS?"
+        f"{destination.address} gave no DICOM answer; do both sides agree on TLS?"
     )
 
 

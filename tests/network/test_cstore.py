@@ -1,0 +1,147 @@
+import contextlib
+import socket
+import threading
+
+import pytest
+from pydicom import Dataset, uid
+from pynetdicom import AE, evt
+
+from tests.network.peers import write_object
+from tests.support.process import free_port
+from tests.support.servers import Orthanc
+from tests.support.waiting import wait_until
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.network.contexts import SENT_CLASSES, VERIFICATION
+from vcdr_dicom.network.options import Destination, Tls
+from vcdr_dicom.network.receipt import Verdict
+from vcdr_dicom.network.sender import open_sender
+
+SEG, SR = uid.SegmentationStorage, uid.ComprehensiveSRStorage
+ALL_CLASSES = (VERIFICATION, *SENT_CLASSES.values())
+
+
+def sender(address, **options):
+    return contextlib.closing(open_sender(Destination(address=address, **options), "VCDR"))
+
+
+@contextlib.contextmanager
+def scripted_pacs(answer=lambda _: 0, classes=ALL_CLASSES, syntaxes=None, knows=()):
+    entity, associations = AE("PACS"), []
+    entity.require_calling_aet = list(knows)
+    for sop_class in classes:
+        entity.add_supported_context(sop_class, syntaxes)
+    handlers = [(evt.EVT_C_STORE, answer), (evt.EVT_ACCEPTED, lambda event: associations.append(event.assoc))]
+    server = entity.start_server(("127.0.0.1", 0), block=False, evt_handlers=handlers)
+    try:
+        yield f"PACS@127.0.0.1:{server.server_address[1]}", associations
+    finally:
+        entity.shutdown()
+
+
+def test_objects_reach_orthanc(orthanc, tmp_path):
+    paths = [write_object(tmp_path, sop_class) for sop_class in (SEG, SR, uid.RawDataStorage)]
+    with sender(orthanc.address) as pacs:
+        pacs.check()
+        assert {pacs.send(path).verdict for path in paths} == {Verdict.DELIVERED}
+    assert {stored.SOPInstanceUID for stored in orthanc.instances()} == {path.stem for path in paths}
+
+
+@pytest.mark.parametrize(
+    ("status", "verdict"),
+    [
+        (0x0000, Verdict.DELIVERED),
+        (0xB000, Verdict.WARNING),
+        (0xB007, Verdict.WARNING),
+        (0x0111, Verdict.WARNING),
+        (0xA700, Verdict.TRY_LATER),
+        (0xA7FF, Verdict.TRY_LATER),
+        (0x0110, Verdict.TRY_LATER),
+        (0xA900, Verdict.REFUSED),
+        (0xC123, Verdict.REFUSED),
+        (0x0122, Verdict.REFUSED),
+    ],
+)
+def test_statuses_are_told_apart(tmp_path, status, verdict):
+    answer = Dataset()
+    answer.Status, answer.ErrorComment = status, "its own words"
+    with scripted_pacs(lambda _: answer) as (address, _), sender(address) as pacs:
+        receipt = pacs.send(write_object(tmp_path, SR))
+    assert (receipt.verdict, receipt.status, receipt.unreachable) == (verdict, status, False)
+    assert receipt.detail.endswith("its own words")
+
+
+def test_a_refused_type_blocks_no_other_and_one_association_serves_all(tmp_path):
+    only_sr = scripted_pacs(classes=[SR], syntaxes=uid.ImplicitVRLittleEndian)
+    paths = [write_object(tmp_path, sop_class) for sop_class in (SEG, SR, SR)]
+    with only_sr as (address, associations), sender(address) as pacs:
+        assert [pacs.send(path).verdict for path in paths] == [Verdict.REFUSED, Verdict.DELIVERED, Verdict.DELIVERED]
+        assert len(associations) == 1
+        with pytest.raises(VcdrError, match="does not accept seg, pdf objects"):
+            pacs.check()
+
+
+def test_a_pacs_that_accepts_nothing_refuses(tmp_path):
+    with scripted_pacs(classes=[uid.CTImageStorage]) as (address, _), sender(address) as pacs:
+        assert pacs.send(write_object(tmp_path, SR)).verdict is Verdict.REFUSED
+
+
+def test_a_pacs_that_aborts_on_one_type_still_gets_the_others(tmp_path):
+    def answer(event):
+        if event.request.AffectedSOPClassUID == SEG:
+            event.assoc.abort()
+        return 0
+
+    with scripted_pacs(answer) as (address, _), sender(address) as pacs:
+        broken = pacs.send(write_object(tmp_path, SEG))
+        assert (broken.verdict, broken.unreachable) == (Verdict.TRY_LATER, False)
+        assert pacs.send(write_object(tmp_path, SR)).verdict is Verdict.DELIVERED
+
+
+def test_an_association_is_opened_again_after_the_pacs_drops_it_and_released_when_idle(tmp_path):
+    with scripted_pacs() as (address, associations), sender(address) as pacs:
+        pacs.send(write_object(tmp_path, SR))
+        associations[0].abort()
+        assert pacs.send(write_object(tmp_path, SR)).verdict is Verdict.DELIVERED
+        assert wait_until(lambda: associations[1].is_released)
+
+
+def test_a_pacs_that_never_answers_times_out(tmp_path):
+    over = threading.Event()
+    with scripted_pacs(lambda _: over.wait(60) and 0) as (address, _), sender(address, timeout_seconds=1) as pacs:
+        assert pacs.send(write_object(tmp_path, SR)).verdict is Verdict.TRY_LATER
+        over.set()
+
+
+def test_every_way_of_being_away_names_its_cause(tmp_path):
+    path = write_object(tmp_path, SR)
+    with socket.create_server(("127.0.0.1", 0)) as mute, scripted_pacs(knows=["OTHER"]) as (strict, _):
+        causes = {
+            f"PACS@127.0.0.1:{free_port()}": ("Connection refused", 30),
+            f"PACS@127.0.0.1:{mute.getsockname()[1]}": ("no DICOM answer", 0.3),
+            strict: ("Calling AE title not recognised", 30),
+        }
+        for address, (cause, seconds) in causes.items():
+            with sender(address, timeout_seconds=seconds) as pacs:
+                receipt = pacs.send(path)
+            assert (receipt.verdict, receipt.unreachable) == (Verdict.TRY_LATER, True)
+            assert cause in receipt.detail
+
+
+def test_tls_checks_both_sides(tmp_path, server_tls, client_tls, stranger_tls):
+    secure = {
+        "DicomTlsEnabled": True,
+        "DicomTlsCertificate": str(server_tls.certificate),
+        "DicomTlsPrivateKey": str(server_tls.private_key),
+        "DicomTlsTrustedCertificates": str(server_tls.trusted),
+    }
+    path = write_object(tmp_path, SR, size=300_000)
+    with Orthanc(tmp_path / "orthanc", **secure) as orthanc:
+        other_name = orthanc.address.replace("127.0.0.1", "localhost")
+        anonymous, distrustful = Tls(trusted=server_tls.trusted), stranger_tls
+        for address, tls in [(orthanc.address, anonymous), (orthanc.address, distrustful), (other_name, client_tls)]:
+            with sender(address, tls=tls) as pacs:
+                assert pacs.send(path).unreachable
+        assert orthanc.count() == 0
+        with sender(orthanc.address, tls=client_tls) as pacs:
+            assert pacs.send(path).verdict is Verdict.DELIVERED
+        assert orthanc.count() == 1

@@ -1,0 +1,115 @@
+import contextlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from pydicom import dcmread, uid
+
+from tests.network.peers import write_object
+from tests.support.process import free_port
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.network.options import Destination, Tls
+from vcdr_dicom.network.receipt import Verdict
+from vcdr_dicom.network.sender import open_sender
+from vcdr_dicom.network.tls import server_context
+
+
+@pytest.fixture
+def path(tmp_path):
+    return write_object(tmp_path, uid.ComprehensiveSRStorage)
+
+
+def send(path, address, **options):
+    with contextlib.closing(open_sender(Destination(address=address, **options), "VCDR")) as sender:
+        return sender.send(path)
+
+
+@contextlib.contextmanager
+def scripted_server(code=200, body="", content_type="application/dicom+json", tls=None):
+    authorisations = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            authorisations.append(self.headers["Authorization"])
+            self.send_response(code)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Location", "/login")
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = server_context(tls).wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/web", authorisations
+        finally:
+            server.shutdown()
+
+
+def with_reason(sequence, tag, status):
+    return json.dumps({sequence: {"vr": "SQ", "Value": [{tag: {"vr": "US", "Value": [status]}}]}})
+
+
+def test_an_object_reaches_orthanc_unchanged(orthanc, path):
+    assert send(path, orthanc.dicomweb_url + "/").verdict is Verdict.DELIVERED
+    assert orthanc.instances() == [dcmread(path)]
+
+
+def test_the_check_tells_a_dicomweb_root_from_a_wrong_path(orthanc):
+    with contextlib.closing(open_sender(Destination(address=orthanc.dicomweb_url), "VCDR")) as sender:
+        sender.check()
+    wrong = open_sender(Destination(address=orthanc.url + "/wrong"), "VCDR")
+    with contextlib.closing(wrong), pytest.raises(VcdrError, match="HTTP 404"):
+        wrong.check()
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict", "unreachable"),
+    [
+        ((200,), Verdict.DELIVERED, False),
+        ((202, with_reason("00081199", "00081196", 0xB000)), Verdict.WARNING, False),
+        ((202, with_reason("00081198", "00081197", 0x0122)), Verdict.REFUSED, False),
+        ((200, with_reason("00081198", "00081197", 0xC000)), Verdict.REFUSED, False),
+        ((409, with_reason("00081198", "00081197", 0xA700)), Verdict.TRY_LATER, False),
+        ((409, "<NativeDicomModel/>", "application/dicom+xml"), Verdict.REFUSED, False),
+        ((415, "[]"), Verdict.REFUSED, False),
+        ((500, '{"error": "oops"}'), Verdict.TRY_LATER, False),
+        ((200, "<html>Log in</html>", "text/html"), Verdict.TRY_LATER, True),
+        ((302,), Verdict.TRY_LATER, True),
+        ((401,), Verdict.TRY_LATER, True),
+        ((404,), Verdict.TRY_LATER, True),
+        ((503,), Verdict.TRY_LATER, True),
+    ],
+)
+def test_answers_are_told_apart(path, answer, verdict, unreachable):
+    with scripted_server(*answer) as (address, _):
+        receipt = send(path, address)
+    assert (receipt.verdict, receipt.unreachable) == (verdict, unreachable)
+
+
+def test_a_server_that_is_down_is_away(path):
+    assert send(path, f"http://127.0.0.1:{free_port()}").unreachable
+
+
+def test_secrets_come_from_a_file_or_the_environment_and_are_never_quoted(path, tmp_path, monkeypatch):
+    token = tmp_path / "token"
+    token.write_text("abc\n")
+    monkeypatch.setenv("PACS_PASSWORD", "pw")
+    with scripted_server() as (address, authorisations):
+        send(path, address, secret_file=token)
+        send(path, address, username="vcdr", secret_env="PACS_PASSWORD")
+        assert "NO_SUCH_SECRET" in send(path, address, secret_env="NO_SUCH_SECRET").detail
+        token.write_text("hush\nhush")
+        assert "hush" not in send(path, address, secret_file=token).detail
+    assert authorisations == ["Bearer abc", "Basic dmNkcjpwdw=="]
+
+
+def test_https_checks_both_sides(path, server_tls, client_tls, stranger_tls):
+    with scripted_server(tls=server_tls) as (address, requests):
+        assert send(path, address, tls=stranger_tls).unreachable
+        assert send(path, address, tls=Tls(trusted=server_tls.trusted)).unreachable
+        assert send(path, address, tls=client_tls).verdict is Verdict.DELIVERED
+    assert len(requests) == 1
