@@ -1,0 +1,37 @@
+"""Which eye a header names, in whichever attribute and spelling."""
+
+from contextlib import suppress
+
+from vcdr_dicom import cells
+from vcdr_dicom.analysis.findings import Eye
+from vcdr_dicom.dicom.values import Values
+
+_BOTH = ("B", "OU", "BOTH")
+# SNOMED CT and the older SRT codes: the side as a modifier, and the eye itself.
+_CODED_EYES: dict[str, Eye] = {
+    **dict.fromkeys(("24028007", "G-A100", "18944008", "T-AA010"), "R"),
+    **dict.fromkeys(("7771000", "G-A101", "8966001", "T-AA020"), "L"),
+}
+_ANATOMY = {
+    "AnatomicRegionSequence": "AnatomicRegionModifierSequence",
+    "PrimaryAnatomicStructureSequence": "PrimaryAnatomicStructureModifierSequence",
+}
+
+
+def shows_both_eyes(values: Values) -> bool:
+    # The series' Laterality is not asked: a series of both eyes holds images of one.
+    return values.term("ImageLaterality") in _BOTH
+
+
+def stated_eye(values: Values) -> Eye | None:
+    """None also where the header contradicts itself: the picture must then tell."""
+    eyes: set[Eye | None] = set()
+    for keyword in ("ImageLaterality", "Laterality"):
+        for term in values.terms(keyword):
+            with suppress(cells.CellError):
+                eyes.add(cells.parse_eye(term))
+    for sequence, modifiers in _ANATOMY.items():
+        for item in values.items(sequence):
+            eyes.update(map(_CODED_EYES.get, (item.text("CodeValue"), *item.codes(modifiers))))
+    eyes.discard(None)
+    return eyes.pop() if len(eyes) == 1 and not shows_both_eyes(values) else None
