@@ -77,6 +77,7 @@ class Settings(BaseSettings, ListenerOptions):
     web_trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
     web_session_minutes: int = Field(default=30, ge=1)
 
+    health_host: str = "127.0.0.1"
     health_port: Port | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"

@@ -4,7 +4,13 @@ import sys
 
 import typer
 
+from vcdr_dicom.cli import serve
+from vcdr_dicom.cli.jobs import jobs_app, notices_app
+from vcdr_dicom.cli.maintenance import purge, reanalyze
+from vcdr_dicom.cli.queries import audit, results
+from vcdr_dicom.cli.trace import trace
 from vcdr_dicom.cli.train import train
+from vcdr_dicom.cli.users import token_app, user_app
 from vcdr_dicom.errors import VcdrError
 
 app = typer.Typer(
@@ -23,6 +29,15 @@ def _group() -> None:
 
 
 app.command()(train)
+app.command()(results)
+app.command()(audit)
+app.command()(trace)
+for command in (serve.serve, serve.migrate, serve.listener, serve.worker, serve.sweeper, serve.web, reanalyze, purge):
+    app.command()(command)
+app.add_typer(jobs_app, name="jobs")
+app.add_typer(notices_app, name="notices")
+app.add_typer(user_app, name="user")
+app.add_typer(token_app, name="token")
 
 
 def main() -> None:

@@ -41,7 +41,8 @@ class Context:
     def finishing(self, job: jobs.Job) -> Iterator[Connection]:
         """The transaction that stores what a job made and ends it. Of two workers on one job, only one gets in."""
         with self.db.write() as conn:
-            jobs.finish(conn, job)
+            if not jobs.drop(conn, job):
+                raise jobs.LeaseLost(f"job {job.id} is no longer this worker's")
             yield conn
 
     def close(self) -> None:

@@ -71,6 +71,12 @@ class Database:
                 upgrade(alembic_config(conn), "head")
         self.check_schema()
 
+    def scrub(self) -> None:
+        """Leave no copy of deleted rows in SQLite's write-ahead log."""
+        if self.is_sqlite:
+            with self.read() as conn:
+                conn.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -86,7 +92,7 @@ def alembic_config(conn: Connection) -> "Config":
     return config
 
 
-def upsert(conn: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+def upsert(conn: Connection | Engine, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes an ON CONFLICT clause."""
     return sqlite.insert(table) if conn.dialect.name == "sqlite" else postgresql.insert(table)
 

@@ -1,7 +1,7 @@
 """A job's life: queued, claimed under a lease, then finished, put off or failed."""
 
 import random
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from enum import IntEnum, StrEnum
@@ -35,6 +35,13 @@ class Priority(IntEnum):
 
 class LeaseLost(VcdrError):
     """The job was taken back, queued anew or erased, so this attempt must leave no trace."""
+
+
+class NotYet(VcdrError):
+    """The job should start again after a pause. The attempt does not count."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
 
 
 @dataclass(frozen=True)
@@ -99,25 +106,24 @@ def any_due(conn: Connection, lane: str) -> bool:
     return conn.scalar(select(jobs.c.id).where(is_due(lane)).limit(1)) is not None
 
 
-def claim(conn: Connection, lane: str, owner: str, lease_seconds: float, limit: int = 1) -> list[Job]:
-    """Take the most urgent due jobs. `owner` must be new for every claim: it is the proof of the lease."""
-    due = select(jobs.c.id).where(is_due(lane)).order_by(jobs.c.priority, jobs.c.due_at).limit(limit)
-    ids = conn.scalars(due.with_for_update(skip_locked=True)).all()
-    if not ids:
-        return []
+def claim(conn: Connection, lane: str, owner: str, lease_seconds: float) -> Job | None:
+    """Take the most urgent due job. `owner` must be new for every claim: it is the proof of the lease."""
+    due = select(jobs.c.id).where(is_due(lane)).order_by(jobs.c.priority, jobs.c.due_at).limit(1)
+    job_id = conn.scalar(due.with_for_update(skip_locked=True))
+    if job_id is None:
+        return None
     lease = {"lease_owner": owner, "lease_until": after(lease_seconds)}
-    taken = update(jobs).where(jobs.c.id.in_(ids)).values(state=State.RUNNING, attempts=jobs.c.attempts + 1, **lease)
-    return sorted((Job(*row) for row in conn.execute(taken.returning(*_JOB_COLUMNS))), key=lambda job: job.id)
+    taken = update(jobs).where(jobs.c.id == job_id).values(state=State.RUNNING, attempts=jobs.c.attempts + 1, **lease)
+    return Job(*conn.execute(taken.returning(*_JOB_COLUMNS)).one())
 
 
-def renew(conn: Connection, owners: Collection[str], lease_seconds: float) -> None:
-    held = update(jobs).where(jobs.c.state == State.RUNNING, jobs.c.lease_owner.in_(owners))
-    conn.execute(held.values(lease_until=after(lease_seconds)))
+def renew(conn: Connection, job: Job, lease_seconds: float) -> None:
+    conn.execute(update(jobs).where(_still_held(job)).values(lease_until=after(lease_seconds)))
 
 
-def finish(conn: Connection, job: Job) -> None:
-    if not conn.execute(delete(jobs).where(_still_held(job))).rowcount:
-        raise LeaseLost(f"job {job.id} is no longer this worker's")
+def drop(conn: Connection, job: Job) -> bool:
+    """End the job; False if the lease was lost."""
+    return bool(conn.execute(delete(jobs).where(_still_held(job))).rowcount)
 
 
 def put_off(conn: Connection, job: Job, seconds: float, error: str | None, *, counts: bool = True) -> bool:
@@ -134,8 +140,17 @@ def fail(conn: Connection, job: Job, error: str) -> bool:
 def abandoned(conn: Connection, owner_prefix: str | None = None) -> list[Job]:
     """Running jobs whose lease has run out, or else those of an owner known to be dead."""
     lost = jobs.c.lease_until < now() if owner_prefix is None else jobs.c.lease_owner.startswith(owner_prefix)
-    found = select(*_JOB_COLUMNS).where(jobs.c.state == State.RUNNING, lost).with_for_update(skip_locked=True)
-    return [Job(*row) for row in conn.execute(found)]
+    return [Job(*row) for row in conn.execute(select(*_JOB_COLUMNS).where(jobs.c.state == State.RUNNING, lost))]
+
+
+def pause_lane(conn: Connection, lane: str, seconds: float, error: str) -> None:
+    """Put off all that is due in a lane, for a reason that they share."""
+    conn.execute(update(jobs).where(is_due(lane)).values(due_at=after(seconds), last_error=error))
+
+
+def resume_lane(conn: Connection, lane: str) -> None:
+    paused = and_(jobs.c.state == State.WAITING, jobs.c.lane == lane, jobs.c.due_at > now())
+    conn.execute(update(jobs).where(paused).values(due_at=now()))
 
 
 def _release(conn: Connection, job: Job, **values: object) -> bool:

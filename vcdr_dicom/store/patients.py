@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.store import audit
 from vcdr_dicom.store.database import serialise
+from vcdr_dicom.store.name_search import index_patient
 from vcdr_dicom.store.notices import Notice, notify
 from vcdr_dicom.store.tables import notices, patients
 
@@ -23,10 +24,6 @@ class Identity:
     sex: str | None = None
 
 
-def search_form(name: str) -> str:
-    return " ".join(name.casefold().replace("^", " ").replace(",", " ").split())
-
-
 def identify(conn: Connection, identity: Identity) -> int | None:
     """The patient's key, made if need be. An empty ID names nobody."""
     if not identity.patient_id.strip():
@@ -37,16 +34,18 @@ def identify(conn: Connection, identity: Identity) -> int | None:
         details = _details(identity)
         if match.merged_into is None and any(getattr(match, name) != value for name, value in details.items()):
             conn.execute(update(patients).where(patients.c.id == match.id).values(details))
+            index_patient(conn, match.id, identity.patient_id, identity.name or match.name)
         return int(match.merged_into or match.id)
     row = {"issuer": identity.issuer, "patient_id": identity.patient_id, **_details(identity)}
     key: int = conn.execute(insert(patients).values(row).returning(patients.c.id)).scalar_one()
+    index_patient(conn, key, identity.patient_id, identity.name)
     if namesakes:
         _hold(conn, key, _sharing_id(conn, identity.issuer, identity.patient_id))
     return key
 
 
-def settle_conflict(conn: Connection, patient_key: int, *, same_person: bool, actor: str) -> None:
-    """Release the records that share this one's ID: merged into it, or as different people."""
+def settle_conflict(conn: Connection, patient_key: int, *, same_person: bool, actor: str) -> list[int]:
+    """Release the records that share this one's ID, merged into it or as different people, and return their keys."""
     patient = conn.execute(select(patients).where(patients.c.id == patient_key, patients.c.held)).first()
     if patient is None:
         raise VcdrError(f"patient record {patient_key} is not held for review")
@@ -57,6 +56,7 @@ def settle_conflict(conn: Connection, patient_key: int, *, same_person: bool, ac
     if same_person:
         _merge(conn, [key for key in keys if key != patient_key], into=patient_key)
     audit.record(conn, "conflict_settled", actor, patient_key=patient_key, same_person=same_person, records=keys)
+    return keys
 
 
 def _sharing_id(conn: Connection, issuer: str, patient_id: str) -> Sequence[Row[Any]]:
@@ -75,10 +75,8 @@ def _match(namesakes: Sequence[Row[Any]], birth_date: date | None) -> Row[Any] |
 
 def _details(identity: Identity) -> dict[str, object]:
     """What a record states. It never blanks what an earlier one stated."""
-    names = {"name": identity.name, "search_name": search_form(identity.name)}
-    return {
-        key: value for key, value in (names | {"birth_date": identity.birth_date, "sex": identity.sex}).items() if value
-    }
+    stated = {"name": identity.name, "birth_date": identity.birth_date, "sex": identity.sex}
+    return {column: value for column, value in stated.items() if value}
 
 
 def _hold(conn: Connection, key: int, namesakes: Sequence[Row[Any]]) -> None:

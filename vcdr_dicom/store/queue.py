@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, case, func, select, update
+from sqlalchemy import Connection, Row, case, delete, func, or_, select, update
 
 from vcdr_dicom.store import audit
 from vcdr_dicom.store.jobs import WORK_LANE, State, after, is_due
@@ -42,6 +42,18 @@ def retry(conn: Connection, job_ids: Collection[int] | None, actor: str) -> int:
         if job.delivery_id:
             conn.execute(update(deliveries).where(deliveries.c.id == job.delivery_id).values(state="pending"))
         audit.record(conn, "job_retried", actor, instance_id=job.instance_id, job=job.id, kind=job.kind)
+    return len(rows)
+
+
+def cancel(conn: Connection, actor: str, *, job_ids: Collection[int] = (), lane: str | None = None) -> int:
+    """Give up on jobs. Waiting work cannot be cancelled, since every object must end in an outcome."""
+    chosen = or_(jobs.c.id.in_(job_ids), jobs.c.lane == lane)
+    allowed = or_(jobs.c.state == State.FAILED, (jobs.c.state == State.WAITING) & jobs.c.delivery_id.is_not(None))
+    rows = conn.execute(delete(jobs).where(chosen, allowed).returning(jobs)).all()
+    for job in rows:
+        pending = update(deliveries).where(deliveries.c.id == job.delivery_id, deliveries.c.state == "pending")
+        conn.execute(pending.values(state="cancelled"))
+        audit.record(conn, "job_cancelled", actor, instance_id=job.instance_id, job=job.id, kind=job.kind)
     return len(rows)
 
 

@@ -10,6 +10,9 @@ from vcdr_dicom.analysis.findings import Findings
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.store.tables import now, results
 
+OVERRULED = ("rejected", "corrected")
+"""Reviewers' verdicts that a new model must not undo."""
+
 _FINDINGS = TypeAdapter(Findings)
 
 

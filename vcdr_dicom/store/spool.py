@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 
@@ -45,9 +46,8 @@ class Spool:
         return name
 
     def adopt(self, file: Path) -> str:
-        """As `write`, but moves a file from `incoming`."""
+        """As `write`, but moves a file from `incoming` whose content is synced already."""
         name = _new_name(".dcm")
-        _sync(file)
         file.rename(self.path(name))
         _sync(self.path(name).parent)
         return name
@@ -56,9 +56,10 @@ class Spool:
         for name in filter(None, names):
             self.path(name).unlink(missing_ok=True)
 
-    def names_by_folder(self) -> Iterator[list[str]]:
-        for folder in sorted(self.root.iterdir()):
-            yield [f"{folder.name}/{file.name}" for file in folder.glob("*")]
+    def batches_of_names(self) -> Iterator[list[str]]:
+        names = (f"{file.parent.name}/{file.name}" for folder in self.root.iterdir() for file in folder.glob("*"))
+        while batch := list(islice(names, 500)):
+            yield batch
 
 
 def _new_name(suffix: str) -> str:

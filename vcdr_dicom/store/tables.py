@@ -36,7 +36,6 @@ patients = Table(
     Column("issuer", Text, nullable=False),
     Column("patient_id", Text, nullable=False),
     Column("name", Text, nullable=False, default=""),
-    Column("search_name", Text, nullable=False, default=""),
     Column("birth_date", Date),
     Column("sex", Text),
     Column("held", Boolean, nullable=False, default=False),

@@ -1,0 +1,158 @@
+"""The analysis step: from a stored file to its outcome, its result objects and their deliveries."""
+
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Connection, Row, select, update
+
+from vcdr_dicom.analysis.findings import Status
+from vcdr_dicom.dicom.objects import Reference
+from vcdr_dicom.dicom.results import build_results
+from vcdr_dicom.dicom.uids import result_key
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.service.context import Context
+from vcdr_dicom.service.corrections import withdraw
+from vcdr_dicom.service.examine import Examined, examine
+from vcdr_dicom.service.outbox import Staged, publish, stage
+from vcdr_dicom.service.resends import note_resend
+from vcdr_dicom.service.rnfl import store_rnfl
+from vcdr_dicom.service.stored import HEADER
+from vcdr_dicom.service.studies import arm_report
+from vcdr_dicom.service.versions import Plan, plan_for
+from vcdr_dicom.settings import ObjectKind, Settings
+from vcdr_dicom.store import audit
+from vcdr_dicom.store.database import serialise
+from vcdr_dicom.store.jobs import Job, LeaseLost, NotYet
+from vcdr_dicom.store.notices import Notice, notify
+from vcdr_dicom.store.patients import Identity, identify
+from vcdr_dicom.store.results import OVERRULED, add_result, findings_columns
+from vcdr_dicom.store.tables import instances, objects, results
+
+
+def analyse(context: Context, job: Job) -> None:
+    """The payload may hold `reinstate` (undo a correction) and `send` (False keeps the new objects here)."""
+    reinstate = job.payload.get("reinstate", False)
+    with context.db.read() as conn:
+        instance = conn.execute(select(instances).where(instances.c.id == job.instance_id)).first()
+        needed = instance and instance.path and (reinstate or _needs_analysis(conn, context, instance))
+    if instance is None or not needed:
+        with context.finishing(job):
+            return
+    examined = examine(context.spool.path(instance.path), context.analyser)
+    if instance.fingerprint and not examined.fingerprint:
+        raise VcdrError(f"the earlier result stands, because the file can no longer be analysed: {examined.reason}")
+    with context.db.read() as conn:
+        plan = plan_for(conn, instance, examined, reinstate=reinstate)
+        predecessors = _reports_of(conn, plan)
+    staged = [] if plan.resend_of or plan.outdated_by else _stage_objects(context, examined, predecessors)
+    crop_path = context.spool.write([examined.crop.jpeg()], ".jpg") if examined.crop and not plan.resend_of else None
+    try:
+        with context.finishing(job) as conn:
+            serialise(conn, f"image {examined.header.sop_instance_uid if examined.header else instance.id}")
+            if plan != plan_for(conn, instance, examined, reinstate=reinstate):
+                raise NotYet(0)
+            if plan.resend_of:
+                _store_resend(conn, instance, plan)
+            else:
+                _store(conn, _sending(context.settings, job), job, instance, examined, plan, staged, crop_path)
+    except (LeaseLost, NotYet):
+        context.spool.remove([crop_path, *(item.path for item in staged)])
+        raise
+    if plan.resend_of:
+        context.spool.remove([instance.path])
+
+
+def _needs_analysis(conn: Connection, context: Context, instance: Row[Any]) -> bool:
+    newest = select(results).where(results.c.instance_id == instance.id).order_by(results.c.id.desc()).limit(1)
+    last = conn.execute(newest).first()
+    if last is None:
+        return True
+    if last.superseded_by or last.verdict in OVERRULED:
+        return False
+    current = context.analyser.provenance
+    return (last.model_hash, last.settings_hash) != (current.model_hash, current.settings_hash)
+
+
+def _reports_of(conn: Connection, plan: Plan) -> list[Reference]:
+    reports = objects.c.result_id.in_([row.id for row in plan.replaces]), objects.c.kind == ObjectKind.SR
+    found = select(objects.c["sop_class_uid", "sop_instance_uid", "series_uid", "study_uid"]).where(*reports)
+    return [Reference(**row) for row in conn.execute(found.order_by(objects.c.id)).mappings()]
+
+
+def _stage_objects(context: Context, examined: Examined, predecessors: list[Reference]) -> list[Staged]:
+    if not (examined.header and examined.findings and examined.fingerprint):
+        return []
+    # Naming what is replaced gives new UIDs even to a result that returns to an earlier state.
+    revision = " ".join(report.sop_instance_uid for report in predecessors)
+    key = result_key(examined.header, examined.fingerprint, examined.findings.provenance, revision)
+    built = build_results(examined.header, examined.findings, key, predecessors)
+    return stage(context, {ObjectKind(kind): dataset for kind, dataset in built.items()})
+
+
+def _sending(settings: Settings, job: Job) -> Settings:
+    return settings if job.payload.get("send", True) else settings.model_copy(update={"pacs": None, "destinations": ()})
+
+
+def _store_resend(conn: Connection, instance: Row[Any], plan: Plan) -> None:
+    assert plan.resend_of is not None
+    conn.execute(update(instances).where(instances.c.id == instance.id).values(resend_of=plan.resend_of, path=None))
+    if plan.replaces:
+        original = select(results.c.id).where(results.c.instance_id == plan.resend_of).order_by(results.c.id.desc())
+        set_aside = update(results).where(results.c.instance_id == instance.id)
+        conn.execute(set_aside.values(superseded_by=conn.scalar(original)))
+    note_resend(conn, plan.resend_of, instance.sender_ae, address=instance.sender_address)
+
+
+def _store(
+    conn: Connection,
+    settings: Settings,
+    job: Job,
+    instance: Row[Any],
+    examined: Examined,
+    plan: Plan,
+    staged: list[Staged],
+    crop_path: str | None,
+) -> None:
+    row = _source_columns(conn, instance, examined) | {"status": examined.status, "reason": examined.reason}
+    if examined.findings and examined.crop:
+        row |= findings_columns(examined.findings) | {"crop_path": crop_path, "crop_view": asdict(examined.crop.view)}
+    result_id = add_result(conn, row | {"superseded_by": plan.outdated_by}, [old.id for old in plan.replaces])
+    keys = {"instance_id": instance.id, "patient_key": row["patient_key"]}
+    provenance = vars(examined.findings.provenance) if examined.findings else {}
+    audit.record(conn, "analysed", audit.SYSTEM, result_id=result_id, status=examined.status, **keys, **provenance)
+    for old in plan.replaces:
+        if old.instance_id != instance.id:
+            withdraw(conn, settings, old, result_id)
+    if plan.reuses_uid and examined.status is not Status.SKIPPED:
+        message = (
+            f"Two different objects came with the UID {row['sop_instance_uid']}, the later from {instance.sender_ae}. "
+            "Both results stand, but a PACS keeps only one of the objects. Have the sender checked."
+        )
+        notify(conn, Notice.UID_REUSED, message, **keys)
+    if examined.rnfl and not plan.outdated_by:
+        store_rnfl(conn, settings, examined.rnfl, **keys)
+    if staged:
+        study = {"study_uid": row["study_uid"], "patient_key": row["patient_key"], "priority": job.priority}
+        publish(conn, settings, staged, result_id=result_id, **study)
+        if job.payload.get("send", True):
+            arm_report(conn, settings, **study)
+
+
+def _source_columns(conn: Connection, instance: Row[Any], examined: Examined) -> dict[str, Any]:
+    """Keep what was read of the source, and return what a result copies of it."""
+    header = examined.header
+    row = {"instance_id": instance.id, "sop_instance_uid": instance.sop_instance_uid, "patient_key": None}
+    if header is None:
+        return row | {"acquired_at": instance.received_at}
+    read = {"header": HEADER.dump_python(header, mode="json"), "fingerprint": examined.fingerprint}
+    conn.execute(update(instances).where(instances.c.id == instance.id).values(read))
+    issuer = header.issuer or instance.default_issuer
+    patient = Identity(issuer, header.patient_id, header.patient_name, header.birth_date, header.sex)
+    return row | {
+        "sop_instance_uid": header.sop_instance_uid,
+        "patient_key": identify(conn, patient),
+        "study_uid": header.study_uid,
+        "accession": header.accession or None,
+        "device": header.device or None,
+        "acquired_at": header.acquired_at or instance.received_at,
+    }

@@ -1,0 +1,54 @@
+"""Embedded mode: listener, senders and sweeper as threads of one process, and the workers as its children."""
+
+import fcntl
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.service import leases, loops
+from vcdr_dicom.service.context import Context
+from vcdr_dicom.service.pool import POLL_SECONDS, Pool
+
+
+@contextmanager
+def running(context: Context, stop: threading.Event) -> Iterator[None]:
+    """Everything but the web page. Leaving the block finishes or releases the work in hand."""
+    settings = context.settings
+    if settings.broker_url:
+        raise VcdrError("broker_url is set, which is site mode: run `vcdr listener`, `worker`, `sweeper` and `web`")
+    workers_bell = loops.Bell()
+    senders_bells = {destination.name: loops.Bell() for destination in settings.all_destinations}
+    context.wake = partial(_ring, [workers_bell, *senders_bells.values()])
+    with ExitStack() as stack:
+        stack.enter_context(_alone_in(context))
+        leases.reclaim(context, "the service was killed", owner="")
+        pool = stack.enter_context(Pool(context, workers_bell))
+        # These load while the first worker loads its models.
+        from vcdr_dicom.network.listener import Listener
+        from vcdr_dicom.service.delivery import delivering
+        from vcdr_dicom.service.intake import Intake
+        from vcdr_dicom.service.sweeper import sweeping
+
+        pool.wait_until_ready()
+        stack.enter_context(loops.repeating("pool", pool.supervise, POLL_SECONDS, stop))
+        stack.enter_context(sweeping(context, stop))
+        stack.enter_context(delivering(context, stop, senders_bells))
+        stack.enter_context(Listener(settings, context.spool.incoming, Intake(context).receive))
+        yield
+
+
+def _ring(bells: Iterable[loops.Bell]) -> None:
+    for bell in bells:
+        bell.ring()
+
+
+@contextmanager
+def _alone_in(context: Context) -> Iterator[None]:
+    with (context.settings.data_dir / "serve.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise VcdrError(f"another `vcdr serve` is using {context.settings.data_dir}") from None
+        yield

@@ -1,0 +1,126 @@
+"""Erasing one patient: rows, images, crops and result objects. The audit log keeps only keys that then name nothing."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, or_, select, union
+
+from vcdr_dicom.dicom.header import Header, read_header
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.service.context import Context
+from vcdr_dicom.store import audit
+from vcdr_dicom.store.jobs import Kind
+from vcdr_dicom.store.tables import instances, jobs, objects, patients, results
+
+
+@dataclass(frozen=True)
+class Target:
+    """A patient ID, narrowed by issuer or record where several share it; or else a study that came without an ID."""
+
+    patient_id: str | None = None
+    issuer: str | None = None
+    record: int | None = None
+    study_uid: str | None = None
+
+    def covers(self, header: Header, default_issuer: str) -> bool:
+        if self.study_uid:
+            return header.study_uid == self.study_uid and not header.patient_id
+        return header.patient_id == self.patient_id and self.issuer in (None, header.issuer or default_issuer)
+
+
+@dataclass(frozen=True)
+class Erasure:
+    patient_key: int | None
+    instance_ids: frozenset[int]
+
+
+def find(context: Context, target: Target) -> Erasure:
+    with context.db.read() as conn:
+        patient = _patient(conn, target)
+        # Files first: one that a worker reads meanwhile is then found among the results.
+        unread = _unread(context, conn, target, patient)
+        patient = patient or _patient(conn, target)
+        found = Erasure(patient and patient.id, frozenset(unread | _read(conn, target, patient and patient.id)))
+    if not (found.patient_key or found.instance_ids):
+        raise VcdrError(
+            "nothing is stored of that patient" if target.patient_id else "no study without an ID has that UID"
+        )
+    return found
+
+
+def erase(context: Context, target: Target, actor: str) -> Erasure:
+    found = find(context, target)
+    with context.db.write() as conn:
+        ids = found.instance_ids | _read(conn, target, found.patient_key)
+        its_results = select(results.c.id).where(results.c.instance_id.in_(ids))
+        if found.patient_key:
+            whose, report = objects.c.patient_key == found.patient_key, jobs.c.subject.endswith(f" {found.patient_key}")
+        else:
+            whose = (objects.c.study_uid == target.study_uid) & objects.c.patient_key.is_(None)
+            report = jobs.c.subject == f"{target.study_uid} None"
+        conn.execute(delete(jobs).where(or_(jobs.c.instance_id.in_(ids), (jobs.c.kind == Kind.REPORT) & report)))
+        its_objects = or_(whose, objects.c.result_id.in_(its_results))
+        its_files = or_(instances.c.id.in_(ids), instances.c.resend_of.in_(ids))
+        files = union(
+            select(instances.c.path).where(its_files),
+            select(results.c.crop_path).where(results.c.instance_id.in_(ids)),
+            select(objects.c.path).where(its_objects),
+        )
+        names = conn.scalars(files).all()
+        conn.execute(delete(objects).where(its_objects))
+        conn.execute(delete(instances).where(its_files))
+        conn.execute(delete(patients).where(patients.c.id == found.patient_key))
+        audit.record(conn, "purged", actor, patient_key=found.patient_key, instances=sorted(ids))
+        # Before the commit: after a crash the rows are still there, so running it again finishes the work.
+        context.spool.remove(names)
+    context.db.scrub()
+    return Erasure(found.patient_key, ids)
+
+
+def _patient(conn: Connection, target: Target) -> Row[Any] | None:
+    query = select(patients).where(patients.c.patient_id == target.patient_id, patients.c.merged_into.is_(None))
+    rows = [
+        row for row in conn.execute(query) if target.issuer in (None, row.issuer) and target.record in (None, row.id)
+    ]
+    if len(rows) > 1:
+        choices = "; ".join(f"--record {row.id} (issuer {row.issuer!r}, born {row.birth_date})" for row in rows)
+        raise VcdrError(f"several patients have that ID, so choose one: {choices}")
+    if target.record and not rows:
+        raise VcdrError(f"record {target.record} does not have that patient ID")
+    return rows[0] if rows else None
+
+
+def _read(conn: Connection, target: Target, patient_key: int | None) -> set[int]:
+    """The patient's instances, and earlier versions of them, which show the same eye under another name."""
+    if patient_key:
+        whose = results.c.patient_key == patient_key
+    elif target.study_uid:
+        whose = (results.c.study_uid == target.study_uid) & results.c.patient_key.is_(None)
+    else:
+        return set()
+    found = select(results.c["id", "instance_id", "superseded_by"])
+    rows = {row.id: row for row in conn.execute(found.where(whose))}
+    versions = conn.execute(
+        found.where(results.c.sop_instance_uid.in_(select(results.c.sop_instance_uid).where(whose)))
+    )
+    others = [row for row in versions if row.id not in rows]
+    while earlier := {row.id: row for row in others if row.superseded_by in rows and row.id not in rows}:
+        rows |= earlier
+    return {row.instance_id for row in rows.values()}
+
+
+def _unread(context: Context, conn: Connection, target: Target, patient: Row[Any] | None) -> set[int]:
+    """Files that still wait, or were set aside, are in nobody's name yet."""
+    waiting = select(instances).join(jobs).where(instances.c.header.is_(None), instances.c.path.is_not(None))
+    found = set()
+    for instance in conn.execute(waiting).all():
+        with suppress(VcdrError, FileNotFoundError):
+            header = read_header(context.spool.path(instance.path))
+            issuer = header.issuer or instance.default_issuer
+            is_other = patient and (
+                issuer != patient.issuer or (target.record and header.birth_date != patient.birth_date)
+            )
+            if target.covers(header, instance.default_issuer) and not is_other:
+                found.add(instance.id)
+    return found

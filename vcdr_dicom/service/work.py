@@ -1,0 +1,89 @@
+"""Running jobs. Embedded workers, Celery tasks and the senders all come through here."""
+
+import errno
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+
+import structlog
+
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.service import leases
+from vcdr_dicom.service.context import Context
+from vcdr_dicom.store import jobs
+from vcdr_dicom.store.database import UNAVAILABLE
+from vcdr_dicom.store.jobs import Job
+
+log = structlog.get_logger()
+
+Step = Callable[[Context, Job], None]
+"""Does the slow work first, and then stores all that it made inside `context.finishing(job)`."""
+
+OUTAGE_PAUSE_SECONDS = 2.0
+DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE}
+
+
+def drain(
+    context: Context, watchdog: leases.Watchdog | None = None, should_stop: Callable[[], bool] = lambda: False
+) -> int:
+    """Run the workers' jobs until none is due, and count them."""
+    from vcdr_dicom.service.steps import STEPS
+
+    count = 0
+    while not should_stop() and (job := leases.claim(context, jobs.WORK_LANE)):
+        with watchdog.watching() if watchdog else nullcontext():
+            run(context, job, STEPS[job.kind])
+        context.wake()
+        count += 1
+    return count
+
+
+def run(context: Context, job: Job, step: Step) -> None:
+    """Make one attempt. Whatever the step raises ends up on the job."""
+    started = time.monotonic()
+    facts = {"job_id": job.id, "kind": job.kind, "instance_id": job.instance_id, "attempts": job.attempts}
+    with leases.holding(context, job):
+        try:
+            step(context, job)
+            log.info("job.ran", **facts, seconds=round(time.monotonic() - started, 3))
+        except jobs.LeaseLost:
+            log.info("job.lease_lost", **facts)
+        except jobs.NotYet as wait:
+            with context.db.write() as conn:
+                jobs.put_off(conn, job, wait.seconds, job.last_error, counts=False)
+        except Exception as error:
+            log.exception("job.failed", **facts)
+            _hand_back(context, job, error)
+
+
+def _hand_back(context: Context, job: Job, error: Exception) -> None:
+    outage = _outage(error)
+    deadline = time.monotonic() + context.settings.lease_seconds
+    while True:
+        try:
+            with context.db.write() as conn:
+                if outage:
+                    jobs.put_off(conn, job, OUTAGE_PAUSE_SECONDS, outage, counts=False)
+                else:
+                    leases.count_failure(conn, context.settings, job, _cause(error))
+            return
+        except UNAVAILABLE:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
+
+
+def _outage(error: Exception) -> str | None:
+    """What failed, if it was not the job."""
+    if isinstance(error, UNAVAILABLE):
+        return "the database was away, busy or full"
+    if isinstance(error, OSError) and error.errno in DISK_FAULTS:
+        return f"the disk failed: {error.strerror}"
+    return None
+
+
+def _cause(error: Exception) -> str:
+    # A library's message may quote a header, and causes are shown to staff who are not looking at a patient.
+    if isinstance(error, OSError) and error.strerror:
+        return f"a stored file cannot be used: {error.strerror}"
+    return str(error) if isinstance(error, VcdrError) else f"unexpected {type(error).__name__}: see the service's log"

@@ -1,0 +1,76 @@
+"""Running a Celery worker: one process a core, or one for a GPU."""
+
+import os
+import signal
+import threading
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from celery import signals
+
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.service import loops
+from vcdr_dicom.service.broker import TASK, celery_app
+from vcdr_dicom.service.context import Context
+from vcdr_dicom.service.worker_process import probe_device, start_logging, usable_cores
+from vcdr_dicom.settings import Settings
+from vcdr_dicom.store.queue import STALL_SECONDS, is_stalled
+from worker.tasks import Work
+
+log = structlog.get_logger()
+
+START_SECONDS = 300
+"""Celery allows a child 4 s to start, which is too little for CUDA."""
+
+
+def create_app(settings: Settings) -> Any:
+    app = celery_app(settings)
+    app.conf.update(
+        # With both, a busy worker holds no message that an idle one could take.
+        task_acks_late=True,
+        worker_prefetch_multiplier=1,
+        worker_proc_alive_timeout=START_SECONDS,
+        worker_enable_remote_control=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+    )
+    work = Work(settings)
+    app.task(name=TASK, shared=False)(lambda: work())
+    signals.setup_logging.connect(lambda **_: start_logging(settings), weak=False)
+    signals.worker_process_init.connect(lambda **_: work.context, weak=False)
+    return app
+
+
+def run_worker(context: Context) -> None:
+    """Returns after SIGTERM."""
+    settings = context.settings
+    app = create_app(settings)
+    device = probe_device(settings)
+    processes = settings.workers or (1 if device == "cuda" else usable_cores())
+    log.info("worker.started", device=device, processes=processes)
+    worker = app.Worker(
+        concurrency=processes, quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True
+    )
+    deaf, stop = threading.Event(), threading.Event()
+
+    def end_if_deaf() -> None:
+        if not stop.wait(2 * STALL_SECONDS) and _is_deaf(context, app):
+            deaf.set()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with loops.repeating("progress", end_if_deaf, 0, stop), suppress(SystemExit):
+        worker.start()
+    if deaf.is_set() or worker.exitcode:
+        raise VcdrError("the worker stopped taking jobs, and has ended so that it is started again")
+
+
+def _is_deaf(context: Context, app: Any) -> bool:
+    """Celery has been seen to reconnect to Redis and then consume nothing, so progress is the only proof of health."""
+    with context.db.read() as conn:
+        if not is_stalled(conn):
+            return False
+    with app.connection_for_read() as connection:
+        connection.ensure_connection(max_retries=0)
+    return True
