@@ -72,7 +72,6 @@ def upgrade() -> None:
         sa.Column("issuer", sa.Text(), nullable=False),
         sa.Column("patient_id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("search_name", sa.Text(), nullable=False),
         sa.Column("birth_date", sa.Date()),
         sa.Column("sex", sa.Text()),
         sa.Column("held", sa.Boolean(), nullable=False),
