@@ -5,9 +5,11 @@ import sys
 import typer
 
 from vcdr_dicom.cli import serve
+from vcdr_dicom.cli.correlate import correlate
 from vcdr_dicom.cli.jobs import jobs_app, notices_app
 from vcdr_dicom.cli.maintenance import purge, reanalyze
 from vcdr_dicom.cli.queries import audit, results
+from vcdr_dicom.cli.rnfl import app as rnfl_app
 from vcdr_dicom.cli.trace import trace
 from vcdr_dicom.cli.train import train
 from vcdr_dicom.cli.users import token_app, user_app
@@ -36,6 +38,8 @@ for command in (serve.serve, serve.migrate, serve.listener, serve.worker, serve.
     app.command()(command)
 app.add_typer(jobs_app, name="jobs")
 app.add_typer(notices_app, name="notices")
+app.command()(correlate)
+app.add_typer(rnfl_app, name="rnfl")
 app.add_typer(user_app, name="user")
 app.add_typer(token_app, name="token")
 

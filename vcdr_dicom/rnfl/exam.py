@@ -80,6 +80,13 @@ class Clock(StrEnum):
         return mirrored(values) if self is Clock.PAGE and eye == "L" else dict(values)
 
 
+class Differing(StrEnum):
+    """What to do with an earlier import's row that has other values for the same patient, eye and day."""
+
+    REPLACE = "replace"
+    KEEP = "keep"
+
+
 def mirrored(values: Mapping[str, float]) -> dict[str, float]:
     """The same values with the hours' nasal and temporal sides exchanged."""
     opposite = {name: HOURS[12 - position or 12] for position, name in HOURS.items()}
@@ -117,6 +124,16 @@ class RnflExam:
     @property
     def read_by_ocr(self) -> bool:
         return any(self.source_of(name) is Source.OCR for name in self.values)
+
+    @property
+    def provenance(self) -> str:
+        """Where the values came from, or why there are none."""
+        sources = {self.source, *self.other_sources.values()}
+        return (
+            f"needs review: {self.review_reason}"
+            if self.review_reason
+            else "; ".join(source.label for source in Source if source in sources)
+        )
 
     @property
     def weak_signal(self) -> bool:

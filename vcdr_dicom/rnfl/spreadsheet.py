@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from datetime import date
-from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
@@ -17,13 +16,6 @@ _MOST_FAULTS_LISTED = 20
 _LONGEST_ID = 64
 # What a spreadsheet leaves of a long number: its last digits are gone.
 _ROUNDED_ID = re.compile(r"\d[.,]\d+e\+\d+", re.IGNORECASE)
-
-
-class Differing(StrEnum):
-    """What to do with an earlier import's row that has other values for the same patient, eye and day."""
-
-    REPLACE = "replace"
-    KEEP = "keep"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +33,9 @@ class Spreadsheet:
     ignored_columns: list[str]
 
 
-def read_spreadsheet(path: Path, *, issuer: str = "", date_order: DateOrder | None = None, clock: Clock | None = None) -> Spreadsheet:
+def read_spreadsheet(
+    path: Path, *, issuer: str = "", date_order: DateOrder | None = None, clock: Clock | None = None
+) -> Spreadsheet:
     """All of the table's exams, or a TableError that names the bad rows. `issuer` is for rows that name none."""
     table = read_table(path, required=(headings.PATIENT_ID, headings.EYE, headings.DATE), key=headings.meaning)
     quantities = [column for column in table.columns if column in QUANTITIES]

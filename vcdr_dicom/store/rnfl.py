@@ -78,6 +78,20 @@ def awaits_review(instance_id: ColumnElement[int]) -> Exists:
     return exists().where(readings.c.instance_id == instance_id, readings.c.state == State.PENDING)
 
 
+def listed_exams(conn: Connection, only_id: str | None) -> Iterator[tuple[str | None, str | None, RnflExam]]:
+    """Each exam with its patient's ID and issuer: those with values, then those that need review."""
+    whose = () if only_id is None else (patients.c.patient_id == only_id,)
+    standing = _with_patient(readings.c.state == State.STANDING, *whose).order_by(None)
+    rows = conn.execute(standing.order_by(readings.c.patient_key, readings.c.instance_id))
+    # Readings without a patient ID are not known to be of one person, so each object's stay apart.
+    for (_, patient_id, issuer), own in groupby(
+        rows, lambda r: (r.patient_key or -r.instance_id, r.patient_id, r.issuer)
+    ):
+        yield from ((patient_id, issuer, exam) for exam in merged(map(_exam, own)))
+    for stored in stored_exams(conn, readings.c.state == State.PENDING, *whose):
+        yield stored.patient_id, stored.issuer, stored.exam
+
+
 def exams_by_patient(conn: Connection, *conditions: ColumnElement[bool]) -> Iterator[tuple[int, list[RnflExam]]]:
     """Exams with values, each once. A patient whose identity is in doubt has none."""
     query = select(readings).join(patients, patients.c.id == readings.c.patient_key)

@@ -1,0 +1,1 @@
+"""RNFL values out of DICOM objects."""

@@ -1,0 +1,92 @@
+"""Reading words with RapidOCR's recogniser, several times over, so that a doubtful reading shows."""
+
+import re
+import threading
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from vcdr_dicom.arrays import Floats, Pixels
+from vcdr_dicom.cells import fold
+
+if TYPE_CHECKING:
+    from rapidocr.main import RapidOCR
+
+_HEIGHT_PX = 48
+_LOADING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class View:
+    """One way to show a word to the recogniser. A glyph that it can mistake seldom misleads it in all of them."""
+
+    margin: float
+    stretch: float
+    gamma: float
+
+
+_VIEWS = (View(0.25, 1.0, 1.0), View(0.4, 1.35, 0.7), View(0.12, 0.9, 1.3), View(0.55, 1.15, 1.0))
+_LEGIBLE, _CERTAIN = 0.8, 0.95
+
+
+def read_text(ink: Floats) -> str:
+    return _recognise(ink, _VIEWS[0])[0]
+
+
+def read_number(ink: Floats, pattern: re.Pattern[str], *, checked_by_arithmetic: bool) -> float | None:
+    """The number in the pattern's first group, or None if there is doubt.
+
+    Two legible views must agree with none against them. Where no arithmetic will check it, all four must be certain.
+    """
+    needed, sure = (2, _LEGIBLE) if checked_by_arithmetic else (len(_VIEWS), _CERTAIN)
+    numbers = []
+    for tried, view in enumerate(_VIEWS, start=1):
+        text, confidences = _recognise(ink, view)
+        if (match := pattern.fullmatch(text)) and min(confidences[slice(*match.span(1))]) >= sure:
+            numbers.append(float(match[1].replace(",", ".")))
+        if len(set(numbers)) > 1 or len(numbers) + len(_VIEWS) - tried < needed:
+            return None
+        if len(numbers) == needed:
+            break
+    return numbers[0]
+
+
+def _recognise(ink: Floats, view: View) -> tuple[str, list[float]]:
+    """Lower-case text without spaces, and the confidence in each character."""
+    with _LOADING:
+        engine = _engine()
+    output = engine.recognize_txt([_drawn(ink, view)])
+    assert output.txts
+    assert output.word_results
+    confidences = output.word_results[0].confs  # type: ignore[union-attr]
+    read = [(folded, sure) for mark, sure in zip(output.txts[0], confidences, strict=False) for folded in fold(mark)]
+    return "".join(mark for mark, _ in read), [sure for _, sure in read]
+
+
+def _drawn(ink: Floats, view: View) -> Pixels:
+    margin = round(view.margin * ink.shape[0])
+    grey = 255 - 255 * np.pad(ink, margin) ** view.gamma
+    width = round(grey.shape[1] / grey.shape[0] * _HEIGHT_PX * view.stretch)
+    resized = cv2.resize(grey.astype(np.uint8), (width, _HEIGHT_PX), interpolation=cv2.INTER_AREA)
+    return cv2.cvtColor(resized, cv2.COLOR_GRAY2BGR)
+
+
+@cache
+def _engine() -> "RapidOCR":
+    from rapidocr.main import RapidOCR
+
+    return RapidOCR(
+        params={
+            # Named outright, so that the library never tries to download it.
+            "Rec.model_path": str(files("rapidocr") / "models" / "PP-OCRv6_rec_small.onnx"),
+            # By default every word is padded to 320 pixels, which takes four times as long for a number.
+            "Rec.rec_img_shape": [3, _HEIGHT_PX, _HEIGHT_PX],
+            "Global.return_word_box": True,
+            "Global.log_level": "critical",
+            "EngineConfig.onnxruntime.intra_op_num_threads": 1,
+        }
+    )

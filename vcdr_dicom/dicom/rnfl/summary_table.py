@@ -1,0 +1,113 @@
+"""Reading a report's summary table."""
+
+import re
+from dataclasses import dataclass
+
+import cv2
+
+from vcdr_dicom.analysis.findings import Eye
+from vcdr_dicom.arrays import Floats, Pixels
+from vcdr_dicom.dicom.rnfl.ink import Word, box, inks, strokes, words
+from vcdr_dicom.dicom.rnfl.ocr import read_number, read_text
+from vcdr_dicom.rnfl.exam import AVERAGE_CDR, CUP_VOLUME, DISC_AREA, MEAN, RIM_AREA, VERTICAL_CDR
+
+_WIDTH = 1096
+_WORD_GAP = 26
+_SAME_ROW = 20
+_MOST_WORDS = 45
+_SYMMETRY = "symmetry"
+_AREA = re.compile(r"(\d[.,]\d\d)(?:[mrn].{0,4})?")
+_RATIO = re.compile(r"([01][.,]\d\d)")
+# In the report's order: what tells each row's label from the others, and the form of its values.
+_ROWS = {
+    MEAN: ("thick|rnfl(?!.?sy)", re.compile(r"([1-9]\d{1,2}(?:[.,]\d{1,2})?)(?:\D{1,3})?")),
+    _SYMMETRY: ("sy[mrn]", re.compile("")),
+    RIM_AREA: ("^rim", _AREA),
+    DISC_AREA: ("^dis", _AREA),
+    AVERAGE_CDR: ("^av.*(?:c.?d|ratio)", _RATIO),
+    VERTICAL_CDR: ("^vert", _RATIO),
+    CUP_VOLUME: ("vol", re.compile(r"(\d[.,]\d{2,3})(?:[mrn].{0,4})?")),
+}
+_EYE_LABELS: dict[str, Eye] = {"od": "R", "0d": "R", "os": "L", "0s": "L"}
+
+
+@dataclass(frozen=True)
+class Column:
+    eye: Eye | None
+    """By the table's own heading, if it has one."""
+    values: dict[str, float | None]
+    """None for a number in doubt."""
+
+
+def read_summary_table(pixels: Pixels) -> list[Column] | None:
+    """The columns that hold numbers, from left to right. None for another kind of picture."""
+    for ink in inks(pixels, _WIDTH):
+        found = _words(ink)
+        if len(_ROWS) <= len(found) <= _MOST_WORDS and (columns := _read(_in_rows(found))):
+            return columns
+    return None
+
+
+def _words(ink: Floats) -> list[Word]:
+    marks = strokes(ink)
+    rules = cv2.morphologyEx(marks, cv2.MORPH_OPEN, box(141, 1)) | cv2.morphologyEx(marks, cv2.MORPH_OPEN, box(1, 67))
+    rules = cv2.dilate(rules, box(3, 3))
+    return words(ink * (1 - rules), marks & (1 - rules), gap=_WORD_GAP, barriers=rules)
+
+
+def _in_rows(found: list[Word]) -> list[list[Word]]:
+    rows: list[list[Word]] = []
+    for word in sorted(found, key=lambda word: word.y):
+        if not rows or word.y - rows[-1][0].y > _SAME_ROW:
+            rows.append([])
+        rows[-1].append(word)
+    return [sorted(row, key=lambda word: word.x) for row in rows]
+
+
+def _read(rows: list[list[Word]]) -> list[Column] | None:
+    if len(rows) < len(_ROWS) - 1:
+        return None
+    headings: dict[float, Eye] = {}
+    labelled: list[tuple[str, list[Word]]] = []
+    for row in rows:
+        texts = [(word, read_text(word.ink)) for word in row]
+        numbers = [word for word, text in texts if re.match(r".?\d", text) and text not in _EYE_LABELS]
+        label = "".join(text for word, text in texts if word not in numbers)
+        if numbers or _name(label):
+            labelled.append((label, numbers))
+        elif not labelled:
+            headings |= {word.x: _EYE_LABELS[text] for word, text in texts if text in _EYE_LABELS}
+    cells = _named(labelled)
+    if not cells or not 1 <= len(cells[MEAN]) <= 2:
+        return None
+    columns = [word.x for word in cells[MEAN]]
+    return [_column(x, columns, headings, cells) for x in columns]
+
+
+def _name(label: str) -> str | None:
+    return next((name for name, (pattern, _) in _ROWS.items() if re.search(pattern, label)), None)
+
+
+def _named(labelled: list[tuple[str, list[Word]]]) -> dict[str, list[Word]] | None:
+    """Rows go by their labels. Where some label is not understood they go by the known order, if none contradicts."""
+    names = [_name(label) for label, _ in labelled]
+    if None in names:
+        order = [name for name in _ROWS if name != _SYMMETRY or len(names) == len(_ROWS)]
+        if len(names) != len(order) or any(name not in (None, due) for name, due in zip(names, order, strict=True)):
+            return None
+        names = list(order)
+    cells = {name: numbers for name, (_, numbers) in zip(names, labelled, strict=True) if name}
+    return cells if len(cells) == len(names) and MEAN in cells else None
+
+
+def _column(x: float, columns: list[float], headings: dict[float, Eye], cells: dict[str, list[Word]]) -> Column:
+    def is_own(word: Word) -> bool:
+        return min(columns, key=lambda column: abs(column - word.x)) == x and abs(word.x - x) < _WIDTH / 8
+
+    values: dict[str, float | None] = {}
+    for name in cells.keys() - {_SYMMETRY}:
+        own = list(filter(is_own, cells[name]))
+        pattern = _ROWS[name][1]
+        values[name] = read_number(own[0].ink, pattern, checked_by_arithmetic=name == MEAN) if len(own) == 1 else None
+    nearest = min(headings, key=lambda heading: abs(heading - x), default=None)
+    return Column(headings[nearest] if nearest is not None and abs(nearest - x) < _WIDTH / 8 else None, values)

@@ -1,0 +1,63 @@
+"""What a reviewer does with an OCT report that could not be read. The original reading stays."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from sqlalchemy import Connection, insert
+
+from vcdr_dicom.analysis.findings import Eye
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.rnfl.checks import implausible, inconsistent
+from vcdr_dicom.rnfl.exam import MEAN, Clock, RnflExam, Source
+from vcdr_dicom.service.context import Context
+from vcdr_dicom.service.rnfl import renew_reports
+from vcdr_dicom.store import audit
+from vcdr_dicom.store.rnfl import StoredExam, reading_row, set_state
+from vcdr_dicom.store.rnfl_tables import State, rnfl_readings
+
+
+def review_exam(
+    context: Context,
+    exam_id: int,
+    *,
+    reviewer: str,
+    eye: Eye,
+    exam_date: date,
+    values: Mapping[str, float],
+    clock: Clock = Clock.PAGE,
+) -> None:
+    """Store values that a reviewer copied from the report, if they pass the checks that OCR must pass."""
+    values = clock.to_dicom(values, eye)
+    faults = [*implausible(values), *inconsistent(values)]
+    if MEAN not in values:
+        faults.insert(0, "Mean RNFL is missing")
+    if not date(1990, 1, 1) <= exam_date <= date.today():
+        faults.append("The exam date must lie between 1990 and today")
+    if faults:
+        raise VcdrError("; ".join(faults) + ".")
+    with context.db.write() as conn:
+        original = _close(conn, exam_id, State.REVIEWED, "rnfl_entered", reviewer)
+        exam = RnflExam(
+            eye=eye, exam_date=exam_date, source=Source.REVIEWER, device=original.exam.device, values=values
+        )
+        keys = {"patient_key": original.patient_key, "instance_id": original.instance_id}
+        conn.execute(insert(rnfl_readings), reading_row(exam, origin=reviewer, clock=clock, replaces=exam_id, **keys))
+        renew_reports(conn, context.settings, original.patient_key, [exam])
+    context.wake()
+
+
+def dismiss_exam(context: Context, exam_id: int, *, reviewer: str) -> None:
+    """Close it with no values, as for a report that is another patient's."""
+    with context.db.write() as conn:
+        _close(conn, exam_id, State.WITHDRAWN, "rnfl_dismissed", reviewer)
+
+
+def _close(conn: Connection, exam_id: int, state: State, action: str, reviewer: str) -> StoredExam:
+    closed = set_state(conn, state, rnfl_readings.c.id == exam_id, rnfl_readings.c.state == State.PENDING)
+    if not closed:
+        raise VcdrError("This exam no longer needs review.")
+    [original] = closed
+    audit.record(
+        conn, action, reviewer, instance_id=original.instance_id, patient_key=original.patient_key, reading=exam_id
+    )
+    return original
