@@ -8,11 +8,15 @@ from vcdr_dicom.cli import serve
 from vcdr_dicom.cli.correlate import correlate
 from vcdr_dicom.cli.jobs import jobs_app, notices_app
 from vcdr_dicom.cli.maintenance import purge, reanalyze
+from vcdr_dicom.cli.export import export
 from vcdr_dicom.cli.queries import audit, results
 from vcdr_dicom.cli.rnfl import app as rnfl_app
 from vcdr_dicom.cli.trace import trace
 from vcdr_dicom.cli.train import train
 from vcdr_dicom.cli.users import token_app, user_app
+from vcdr_dicom.cli.backfill import backfill
+from vcdr_dicom.cli.demo import demo
+from vcdr_dicom.cli.doctor import doctor
 from vcdr_dicom.errors import VcdrError
 
 app = typer.Typer(
@@ -34,8 +38,12 @@ app.command()(train)
 app.command()(results)
 app.command()(audit)
 app.command()(trace)
+app.command()(export)
 for command in (serve.serve, serve.migrate, serve.listener, serve.worker, serve.sweeper, serve.web, reanalyze, purge):
     app.command()(command)
+app.command()(backfill)
+app.command()(doctor)
+app.command()(demo)
 app.add_typer(jobs_app, name="jobs")
 app.add_typer(notices_app, name="notices")
 app.command()(correlate)

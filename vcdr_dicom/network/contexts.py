@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pydicom import uid
 
 from vcdr_dicom import __version__
+from vcdr_dicom.dicom.syntaxes import TRANSFER_SYNTAXES
 from vcdr_dicom.network.options import ObjectKind
 
 IMPLEMENTATION_CLASS_UID = uid.UID("2.25.332762182793838952645069905981426277232")
@@ -12,30 +13,13 @@ IMPLEMENTATION_VERSION = f"VCDR_{__version__}"[:16]
 MAX_PDU_BYTES = 1 << 20
 
 VERIFICATION = uid.UID("1.2.840.10008.1.1")
+FIND = uid.UID("1.2.840.10008.5.1.4.1.2.2.1")
+MOVE = uid.UID("1.2.840.10008.5.1.4.1.2.2.2")
 # A PACS forwards whole studies, and one refused object can stall its queue. So every standard storage class is
 # accepted, and what the product cannot use is recorded as skipped.
 STORAGE_ROOT = "1.2.840.10008.5.1.4.1.1."
 
-RECEIVED_SYNTAXES = (
-    uid.ExplicitVRLittleEndian,
-    uid.ImplicitVRLittleEndian,
-    uid.ExplicitVRBigEndian,
-    uid.DeflatedExplicitVRLittleEndian,
-    uid.RLELossless,
-    uid.JPEGBaseline8Bit,
-    uid.JPEGExtended12Bit,
-    uid.JPEGLossless,
-    uid.JPEGLosslessSV1,
-    uid.JPEGLSLossless,
-    uid.JPEGLSNearLossless,
-    uid.JPEG2000Lossless,
-    uid.JPEG2000,
-    uid.JPEG2000MCLossless,
-    uid.JPEG2000MC,
-    uid.HTJ2KLossless,
-    uid.HTJ2KLosslessRPCL,
-    uid.HTJ2K,
-)
+_UNCOMPRESSED = (uid.ImplicitVRLittleEndian, uid.ExplicitVRBigEndian, uid.DeflatedExplicitVRLittleEndian)
 
 SENT_CLASSES = {
     ObjectKind.SEG: uid.SegmentationStorage,
@@ -52,7 +36,7 @@ def is_received(sop_class: str) -> bool:
 
 def choose_syntax(offered: Sequence[uid.UID]) -> uid.UID | None:
     """The sender's first choice, so that it need not transcode; but Implicit VR loses private tags' VRs."""
-    known = [syntax for syntax in offered if syntax in RECEIVED_SYNTAXES]
-    if uid.ExplicitVRLittleEndian in known and not known[0].is_compressed:
+    known = [syntax for syntax in offered if syntax in TRANSFER_SYNTAXES]
+    if uid.ExplicitVRLittleEndian in known and known[0] in _UNCOMPRESSED:
         return uid.ExplicitVRLittleEndian
     return known[0] if known else None

@@ -3,6 +3,7 @@
 from enum import Enum
 from ipaddress import IPv6Address, ip_address
 
+from pydicom.uid import ImplicitVRLittleEndian
 from pynetdicom.pdu import A_ASSOCIATE_AC, A_ASSOCIATE_RQ
 from pynetdicom.pdu_primitives import A_ASSOCIATE, ImplementationVersionNameNotification
 from pynetdicom.presentation import PresentationContext
@@ -60,7 +61,7 @@ def _judge(offer: PresentationContext) -> PresentationContext:
     syntax = contexts.choose_syntax(offer.transfer_syntax)
     result = PresentationContext()
     result.context_id = offer.context_id
-    result.transfer_syntax = [syntax or contexts.RECEIVED_SYNTAXES[0]]
+    result.transfer_syntax = [syntax or ImplicitVRLittleEndian]
     if not contexts.is_received(offer.abstract_syntax or ""):
         result.result = _UNKNOWN_CLASS
     else:

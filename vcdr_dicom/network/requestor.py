@@ -71,9 +71,7 @@ def associate(destination: Destination, calling_ae_title: str, offers: Sequence[
     connection.close()
     if association.is_rejected and (answer := association.acceptor.primitive):
         raise Unreachable(f"{destination.address} rejected the association: {answer.reason_str}")
-    raise Unreachable(
-        f"{destination.address} gave no DICOM answer; do both sides agree on TLS?"
-    )
+    raise Unreachable(f"{destination.address} gave no DICOM answer; do both sides agree on TLS?")
 
 
 def _connect(destination: Destination) -> socket.socket:
