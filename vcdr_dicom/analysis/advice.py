@@ -31,7 +31,7 @@ class Reading:
     quality: float
     referral_reasons: tuple[str, ...]
     reviewed: bool = False
-    """A reviewer accepted or corrected it, which puts it before the eye's other photographs."""
+    """A reviewer corrected it, which puts it before the eye's other photographs."""
 
     @classmethod
     def of(cls, findings: Findings) -> Self | None:

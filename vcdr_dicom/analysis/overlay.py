@@ -78,6 +78,15 @@ def fit_whole(picture: Picture, *, width: int, height: int) -> Pixels:
     return cv2.resize(picture.decode(_reduction(picture.width, size[0]))[0], size, interpolation=cv2.INTER_AREA)
 
 
+def true_to_shape(crop: Pixels, pixel_aspect: float) -> Pixels:
+    """A crop of a source whose pixels are not square, squeezed so that a round disc looks round."""
+    if pixel_aspect == 1:
+        return crop
+    size, scale = np.array(crop.shape[1::-1]), np.array([1, pixel_aspect]) / max(1, pixel_aspect)
+    matrix = np.column_stack([np.diag(scale), (size - 1) * (1 - scale) / 2])
+    return cv2.warpAffine(crop, matrix, size.tolist())
+
+
 def outlined_whole(picture: Picture, measurement: Measurement | None, *, width: int, height: int) -> Pixels:
     whole = fit_whole(picture, width=width, height=height)
     scale = np.array(whole.shape[1::-1]) / (picture.width, picture.height)
@@ -105,7 +114,7 @@ def overlay_picture(picture: Picture, findings: Findings) -> Pixels:
     if measurement := findings.measurement:
         crop = crop_disc(picture, measurement)
         for x, pixels in (left, crop.pixels), (left + CROP_SIZE + 16, crop.outlined(measurement)):
-            sheet[top : top + CROP_SIZE, x : x + CROP_SIZE] = pixels
+            sheet[top : top + CROP_SIZE, x : x + CROP_SIZE] = true_to_shape(pixels, picture.pixel_aspect)
         top += CROP_SIZE
     margin = (_SHEET_HEIGHT - whole.shape[0]) // 2
     sheet[margin : margin + whole.shape[0], : whole.shape[1]] = whole

@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from skimage.measure import points_in_poly
+
+from tests.support.findings import ellipse, findings, measurement, ungradable
+from vcdr_dicom.analysis import overlay
+from vcdr_dicom.analysis.findings import Camera, EyeSource
+from vcdr_dicom.analysis.picture import Picture
+from vcdr_dicom.analysis.raster import fill_outline
+from vcdr_dicom.analysis.views import shrink
+
+
+def white_disc(scale):
+    """A picture that decodes reduced as a JPEG does, and a measurement that outlines its disc."""
+    outline = ellipse(130 * scale, 90 * scale, 50 * scale, 56 * scale)
+    pixels = np.dstack([fill_outline(outline, 240 * scale, 320 * scale)] * 3).astype(np.uint8) * 255
+    picture = Picture(width=320 * scale, height=240 * scale, decode=lambda by: (shrink(pixels, 1 / by), by))
+    cup = ellipse(130 * scale, 90 * scale, 20 * scale, 20 * scale)
+    return picture, measurement(disc_x=130 * scale, disc_y=90 * scale, disc_outline=outline, cup_outline=cup)
+
+
+@pytest.mark.parametrize("scale", [1, 5])
+def test_outlines_drawn_on_a_stored_crop_lie_on_the_discs_edge(scale):
+    picture, found = white_disc(scale)
+    made = overlay.crop_disc(picture, found)
+    crop = overlay.DiscCrop.from_jpeg(made.jpeg(), made.view)
+    line = (crop.outlined(found) == overlay.DISC_COLOUR).all(axis=2)
+    assert line.sum() > 500
+    assert np.argwhere(line).mean(0) == pytest.approx(np.argwhere(crop.pixels[..., 0] > 127).mean(0), abs=0.6)
+    assert crop.pixels[line].mean() == pytest.approx(127, abs=20)
+
+
+def test_the_whole_photograph_is_shown_with_square_pixels():
+    picture = replace(white_disc(1)[0], pixel_aspect=2.0)
+    assert overlay.fit_whole(picture, width=200, height=240).shape == (240, 160, 3)
+
+
+def test_the_overlay_prints_every_warning_and_stays_on_the_sheet(monkeypatch):
+    picture, found = white_disc(1)
+    cameras = (Camera.PHONE, Camera.RED_GREEN, Camera.WIDE_FIELD)
+    warned = replace(findings(None), measurement=found, eye_source=EyeSource.DISPUTED, unvalidated_cameras=cameras)
+    printed, put_text = [], cv2.putText
+    monkeypatch.setattr(cv2, "putText", lambda image, text, *rest: printed.append(text) or put_text(image, text, *rest))
+    sheet = overlay.overlay_picture(picture, warned)
+    for sentence in (*warned.warnings, overlay.NOTICE, "vCDR 0.40"):
+        assert sentence in " ".join(printed)
+    assert not sheet[-3:, 1030:].any()
+    assert not sheet[:, -3:].any()
+
+    printed.clear()
+    overlay.overlay_picture(picture, ungradable())
+    assert "no disc" in " ".join(printed)
+    assert "vCDR" not in " ".join(printed)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_filled_outline_holds_just_the_pixels_whose_centres_are_inside(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(-15, 15, (9, 2)) + rng.uniform(-10, 45, 2)
+    centres = np.argwhere(np.ones((30, 40)))[:, ::-1] + 0.5
+    assert (fill_outline(tuple(map(tuple, corners)), 30, 40).ravel() == points_in_poly(centres, corners)).all()

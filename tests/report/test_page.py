@@ -1,0 +1,133 @@
+import re
+from dataclasses import replace
+from datetime import date, datetime
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.support.findings import findings, ungradable
+from tests.support.reports import FIRST, content, poppler, shot, text_of, visits
+from vcdr_dicom.analysis.findings import NOTICE, Camera, Defect, EyeSource
+from vcdr_dicom.dicom.report.content import Judgement
+from vcdr_dicom.dicom.report.documents import rasterise
+from vcdr_dicom.dicom.report.page import draw_page
+from vcdr_dicom.rnfl.exam import HOURS, MEAN, SIGNAL, RnflExam, Source
+
+EXAM = RnflExam(
+    eye="R",
+    exam_date=date(2024, 1, 3),
+    source=Source.OCR,
+    values={MEAN: 71, SIGNAL: 5, **{name: 100 + position for position, name in HOURS.items()}},
+)
+
+
+def page(*shots, **more):
+    return draw_page(content(*shots, **more), FIRST)
+
+
+def words(pdf):
+    """Each word with its box: left, top, right, bottom."""
+    boxes = re.findall(
+        r'xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)">(.*?)<',
+        poppler("pdftotext", pdf, "-bbox", "-", "-").decode(),
+    )
+    return [(word, *map(float, box)) for *box, word in boxes]
+
+
+def test_the_right_eye_is_on_the_left_with_its_own_numbers():
+    pdf = page(shot(findings("L", vcdr=0.31, risk=0.22)), shot(findings("R", vcdr=0.74, risk=0.93)), rnfl={"R": EXAM})
+    left, right = text_of(pdf, "left"), text_of(pdf, "right")
+    for expected in ("Right eye (OD) Refer", "0.74 ± 0.03", "Risk score 0.93", "read by OCR", "71 Mean", "Weak signal"):
+        assert expected in left
+        assert expected not in right
+    for expected in ("Left eye (OS) Below thresholds", "0.31 ± 0.03", "Risk score 0.22", "no paired exam"):
+        assert expected in right
+    for expected in ("REFER", "vCDR asymmetry 0.43", "threshold 0.65", "TEST-1", "1960-01-01", "103 3 N", NOTICE):
+        assert expected in text_of(pdf)
+    assert re.search(rb"Pages: +1\n", poppler("pdfinfo", pdf, "-"))
+
+
+def test_each_dial_has_its_nasal_side_towards_the_middle_of_the_page():
+    sectors = tuple(0.77 if position == 3 else 0.11 if position == 9 else 0.4 for position in range(1, 13))
+    placed = words(page(*(shot(findings(eye, sector_cdr=sectors)) for eye in "RL")))
+    across = [word for word, *_ in sorted(placed, key=lambda word: word[1]) if word in (".77", ".11", "N", "T")]
+    assert across == [".11", "T", "N", ".77", ".77", "N", "T", ".11"]
+
+
+def test_an_ungradable_eye_gets_its_reason_and_no_number():
+    pdf = page(shot(findings("R")), shot(ungradable(Defect.OUT_OF_FOCUS, "L")))
+    assert "INCOMPLETE Left eye: no measurement" in text_of(pdf)
+    assert "No result: out of focus Refocus on the optic disc and retake." in text_of(pdf, "right")
+    assert "Risk score" not in text_of(pdf, "right")
+
+
+def test_a_photograph_of_a_disputed_eye_is_shown_apart_and_still_refers():
+    disputed = replace(findings(None, risk=0.88), eye_source=EyeSource.DISPUTED, stated_eye="R")
+    text = text_of(page(shot(findings("R")), shot(findings("L")), *[shot(findings(None))] * 2, shot(disputed)))
+    for expected in ("REFER Eye not known: risk", "2 most urgent of 3", "risk 0.88", disputed.warnings[0]):
+        assert expected in text
+    assert "NO REFERRAL" not in text
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (findings(vcdr=0.43, quality=50), "Best of 2 photographs. They agree: vCDR 0.40 to 0.43."),
+        (findings(vcdr=0.75, quality=50), "They DISAGREE: vCDR 0.40 to 0.75, and another one refers."),
+        (ungradable(), "Best of 2 photographs (1 without a result)."),
+    ],
+)
+def test_with_several_photographs_the_page_shows_the_best_and_says_so(other, expected):
+    text = text_of(page(shot(other), shot(findings())), "right")
+    assert "0.40 ± 0.03" in text
+    assert expected in text
+
+
+def test_rounding_never_puts_a_value_on_the_wrong_side_of_its_threshold():
+    text = text_of(page(shot(findings(vcdr=0.696, risk=0.647))))
+    assert "0.696 ± 0.03" in text
+    assert "Risk score 0.647" in text
+
+
+def test_a_trend_names_each_visits_camera():
+    text = text_of(page(shot(findings()), trends={"L": visits(0.35, 0.37, 0.4, cameras="XXY")}), "right")
+    for expected in ("2022-01-05 0.35 0.35 A", "2024-01-05 0.40 0.40 B", "A: Test Camera X", "B: Test Camera Y"):
+        assert expected in text
+
+
+def test_a_newer_report_says_which_it_replaces():
+    second = replace(FIRST, number=2, made_at=datetime(2024, 1, 6), replaces_made_at=FIRST.made_at)
+    assert "REPLACES report 1 of 2024-01-05 10:17" in text_of(draw_page(content(shot(findings())), second))
+    assert "REPLACES" not in text_of(page(shot(findings())))
+
+
+def test_the_three_kinds_of_advice_differ_in_greyscale():
+    studies = ([findings(risk=0.9)], [findings()], [findings("R"), findings("L")])
+    greys = [cv2.cvtColor(rasterise(page(*map(shot, study))), cv2.COLOR_RGB2GRAY) for study in studies]
+    banners = [np.median(grey[200:280, 70:1120]) for grey in greys]
+    assert np.diff(banners).min() > 40
+
+
+@pytest.mark.parametrize("unplaced", [0, 3])
+def test_a_crowded_page_loses_no_warning_and_overlaps_no_words(unplaced):
+    cameras = (Camera.PHONE, Camera.RED_GREEN, Camera.WIDE_FIELD)
+    review = Judgement(verdict="corrected", reviewer="reviewer " * 9, day=date(2024, 1, 6), comment="a comment " * 90)
+    long = {"patient_name": "Test" * 16 + "^" + "Patient " * 30, "patient_id": "1234" * 16, "issuer": "I" * 64}
+    sources = [("R", EyeSource.INFERRED), ("L", EyeSource.INFERRED), *[(None, EyeSource.DISPUTED)] * unplaced]
+    warned = [replace(findings(eye), eye_source=source, unvalidated_cameras=cameras) for eye, source in sources]
+    pdf = page(
+        *(shot(findings(eye, vcdr=0.8, quality=1)) for eye in "RL"),
+        *(shot(own, review, **long) for own in warned),
+        rnfl={"R": EXAM, "L": EXAM},
+        trends=dict.fromkeys("RL", visits(0.1, 0.5, 0.6, 0.99, 0.5, 0.4, cameras="UVWXYZ")),
+        notes=("A note. " * 20,),
+    )
+    for expected in (*warned[0].warnings, *warned[-1].warnings, long["patient_id"], "Corrected on 2024-01-06 by"):
+        assert expected in text_of(pdf)
+    placed = words(pdf)
+    boxes = np.array([box for _, *box in placed]) + np.array([0.3, 1.2, -0.3, -1.2])
+    overlapping = (boxes[:, None, :2] < boxes[:, 2:]).all(2) & (boxes[:, None, 2:] > boxes[:, :2]).all(2)
+    assert [(placed[a][0], placed[b][0]) for a, b in np.argwhere(np.triu(overlapping, 1))] == []
+    assert (boxes.min(0)[:2] > 20).all()
+    assert (boxes.max(0)[2:] < (575, 825)).all()

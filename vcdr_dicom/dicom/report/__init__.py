@@ -1,0 +1,1 @@
+"""A study's one-page report, as Encapsulated PDF and as Secondary Capture."""
