@@ -99,6 +99,14 @@ class Settings(BaseSettings, ListenerOptions):
     def _any_case(cls, value: object) -> object:
         return value.lower() if isinstance(value, str) else value
 
+    @field_validator("analysis", mode="before")
+    @classmethod
+    def _views_as_number(cls, given: object) -> object:
+        """A variable holds text, which pydantic does not match with a choice of numbers."""
+        if isinstance(given, dict) and str(given.get("views")).isdecimal():
+            return given | {"views": int(given["views"])}
+        return given
+
     @field_validator("data_dir")
     @classmethod
     def _absolute(cls, folder: Path) -> Path:

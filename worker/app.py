@@ -10,11 +10,12 @@ import structlog
 from celery import signals
 
 from vcdr_dicom.errors import VcdrError
-from vcdr_dicom.service import loops
+from vcdr_dicom.service import leases, loops
 from vcdr_dicom.service.broker import TASK, celery_app
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.worker_process import probe_device, start_logging, usable_cores
 from vcdr_dicom.settings import Settings
+from vcdr_dicom.store.database import UNAVAILABLE
 from vcdr_dicom.store.queue import STALL_SECONDS, is_stalled
 from worker.tasks import Work
 
@@ -60,10 +61,22 @@ def run_worker(context: Context) -> None:
             deaf.set()
             os.kill(os.getpid(), signal.SIGTERM)
 
+    release = threading.Timer(loops.GRACE_SECONDS, lambda: _release(context, worker.pool.info["processes"]))
+    release.daemon = True
+    signals.worker_shutting_down.connect(lambda **_: release.ident or release.start(), weak=False)
     with loops.repeating("progress", end_if_deaf, 0, stop), suppress(SystemExit):
         worker.start()
     if deaf.is_set() or worker.exitcode:
         raise VcdrError("the worker stopped taking jobs, and has ended so that it is started again")
+
+
+def _release(context: Context, pids: list[int]) -> None:
+    """Hand back what is still running long after SIGTERM. Celery itself would wait for ever."""
+    for pid in pids:
+        with suppress(*UNAVAILABLE):
+            leases.reclaim(context, leases.STOPPED, leases.owner_prefix(pid), counts=False)
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def _is_deaf(context: Context, app: Any) -> bool:

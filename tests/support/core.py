@@ -1,14 +1,22 @@
 """The service's steps in the test's own process, with no network."""
 
+import copy
 import hashlib
-import io
 import uuid
+from contextlib import closing
+from functools import cache
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
+from tests.support.datasets import to_bytes
+from vcdr_dicom.analysis.analyser import Analyser
 from vcdr_dicom.network.arrival import Arrival
+from vcdr_dicom.service.context import open_context
+from vcdr_dicom.service.delivery import Courier
 from vcdr_dicom.service.intake import Intake
 from vcdr_dicom.service.work import drain
+from vcdr_dicom.settings import Settings
+from vcdr_dicom.store.tables import jobs, now, results
 
 
 def arrival(context, dataset, **changes):
@@ -16,8 +24,7 @@ def arrival(context, dataset, **changes):
     if isinstance(dataset, bytes):
         content, uids = dataset, ("1.2.3", "1.2.4", "1.2.5")
     else:
-        dataset.save_as(buffer := io.BytesIO(), enforce_file_format=True)
-        content = buffer.getvalue()
+        content = to_bytes(dataset)
         uids = (dataset.SOPClassUID, dataset.SOPInstanceUID, dataset.file_meta.TransferSyntaxUID)
     path = context.spool.incoming / uuid.uuid4().hex
     path.write_bytes(content)
@@ -40,3 +47,40 @@ def ingest(context, *datasets, **changes):
 def rows(context, table, *conditions):
     with context.db.read() as conn:
         return conn.execute(select(table).where(*conditions).order_by(table.c.id)).all()
+
+
+def changed(dataset, **attributes):
+    """A copy with the same UIDs, as a PACS sends it after a correction."""
+    copied = copy.deepcopy(dataset)
+    for keyword, value in attributes.items():
+        setattr(copied, keyword, value)
+    return copied
+
+
+def standing(context):
+    return rows(context, results, results.c.superseded_by.is_(None))
+
+
+def spooled(context):
+    return {name for names in context.spool.batches_of_names() for name in names}
+
+
+def deliver(context):
+    """Try every delivery once, whatever its back-off."""
+    with context.db.write() as conn:
+        conn.execute(update(jobs).where(jobs.c.delivery_id.is_not(None)).values(due_at=now()))
+    for destination in context.settings.all_destinations:
+        with closing(Courier(context, destination)) as courier:
+            courier.drain()
+
+
+@cache
+def _analyser(options):
+    return Analyser(options, threads=1)
+
+
+def open_core(folder, **settings):
+    """A context whose models are loaded once for all tests. Reports wait, unless the quiet time is set."""
+    context = open_context(Settings(data_dir=folder / "data", **{"study_quiet_seconds": 3600} | settings), migrate=True)
+    context._analyser = _analyser(context.settings.analysis)
+    return context

@@ -22,7 +22,7 @@ def celery_app(settings: Settings) -> Any:
     try:
         from celery import Celery
     except ImportError:
-        raise VcdrError("site mode needs the `site` extra: pip install 'vcdr-dicom[site]'") from None
+        raise VcdrError("site mode needs the `site` extra: run `pip install '.[site]'` in the checkout") from None
 
     app = Celery("vcdr", broker=settings.broker_url.get_secret_value(), set_as_current=False)
     app.conf.update(

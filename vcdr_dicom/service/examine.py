@@ -1,6 +1,7 @@
 """All that can be learnt from one stored file, without the database."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from vcdr_dicom.analysis.analyser import Analyser
@@ -24,7 +25,13 @@ class Examined:
     fingerprint: bytes | None = None
     findings: Findings | None = None
     crop: DiscCrop | None = None
+    picture: Picture | None = None
     rnfl: Reading | None = None
+
+    @cached_property
+    def mirrored_fingerprint(self) -> bytes:
+        assert self.picture is not None
+        return fingerprint(Picture.from_pixels(self.picture.decode(1)[0][:, ::-1]))
 
 
 def examine(path: Path, analyser: Analyser) -> Examined:
@@ -50,4 +57,4 @@ def _photograph(header: Header, picture: Picture, analyser: Analyser) -> Examine
     else:
         whole = View(picture.width / 2, picture.height / 2, max(picture.width, picture.height), CROP_SIZE)
         crop = DiscCrop(render(picture, whole), whole)
-    return Examined(header, findings.status, findings.reason, fingerprint(picture), findings, crop)
+    return Examined(header, findings.status, findings.reason, fingerprint(picture), findings, crop, picture)

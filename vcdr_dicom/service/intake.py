@@ -34,7 +34,7 @@ class Intake:
         self._context = context
         self._waiting: deque[_Entry] = deque()
         self._committing = threading.Lock()
-        new = upsert(context.db.engine, instances).on_conflict_do_nothing(["sop_instance_uid", "sha256"])
+        new = upsert(context.db.engine, instances).on_conflict_do_nothing(index_elements=["sop_instance_uid", "sha256"])
         self._insert_new = new.returning(instances.c.id)
 
     def receive(self, arrival: Arrival) -> None:

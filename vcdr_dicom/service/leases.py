@@ -23,6 +23,7 @@ from vcdr_dicom.store.tables import instances, results
 
 log = structlog.get_logger()
 
+STOPPED = "released when its worker was stopped"
 LEASE_RAN_OUT = "its worker died, or ran for longer than job_timeout_seconds"
 
 

@@ -78,7 +78,7 @@ class Pool:
             worker.process.kill()
             worker.process.join()
         for worker in list(self._workers):
-            self._bury(worker, "released when the service stopped", counts=False)
+            self._bury(worker, leases.STOPPED, counts=False)
 
     def _replenish(self) -> None:
         # Not forked: this process has threads, and ONNX Runtime must start after any fork.

@@ -63,12 +63,19 @@ def _same_object(old: Row[Any], new: Examined) -> bool:
         return False
     if old.header is None:
         return True
+    old_header = HEADER.validate_python(old.header)
     if old.crop_path:
-        return bool(new.findings and new.fingerprint and same_picture(old.fingerprint, new.fingerprint))
+        if not (new.picture and new.fingerprint):
+            return False
+        # A photograph that was saved the wrong way round is put right by mirroring it and changing its eye.
+        other_eye = old_header.eye != new.header.eye
+        return same_picture(old.fingerprint, new.fingerprint) or (
+            other_eye and same_picture(old.fingerprint, new.mirrored_fingerprint)
+        )
     if old.fingerprint and not new.rnfl:
         return False
     # Without pixels to compare: a broken file now whole, a type put right, or an OCT report issued again.
-    same_patient = HEADER.validate_python(old.header).patient_id == new.header.patient_id
+    same_patient = old_header.patient_id == new.header.patient_id
     return same_patient or (old.status != Status.ERROR and old.fingerprint == new.fingerprint)
 
 

@@ -133,4 +133,4 @@ def _postgresql(address: str) -> Engine:
     except (ArgumentError, ValueError):
         raise VcdrError("wrong setting database_url: write it as postgresql://USER:PASSWORD@HOST/NAME") from None
     except ImportError:
-        raise VcdrError("PostgreSQL needs the `site` extra: pip install 'vcdr-dicom[site]'") from None
+        raise VcdrError("PostgreSQL needs the `site` extra: run `pip install '.[site]'` in the checkout") from None

@@ -95,7 +95,7 @@ def enqueue(conn: Connection, kind: str, subject: str, **options: Any) -> None:
     One of the same kind and subject starts afresh. If it is running, that attempt loses its lease.
     """
     row = waiting_row(kind, subject, **options)
-    conn.execute(upsert(conn, jobs).values(row).on_conflict_do_update(["kind", "subject"], set_=row))
+    conn.execute(upsert(conn, jobs).values(row).on_conflict_do_update(index_elements=["kind", "subject"], set_=row))
 
 
 def is_due(lane: str) -> ColumnElement[bool]:

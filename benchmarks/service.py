@@ -1,0 +1,149 @@
+"""The running service: receiving, sustained rate, idle latency, scaling and memory."""
+
+import itertools
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydicom.uid import generate_uid
+
+from benchmarks.figures import Figure
+from tests.support.datasets import jpeg, photograph, retina, save
+from tests.support.deployments import MODES, Deployment, Embedded
+from tests.support.process import free_port
+from tests.support.servers import Orthanc
+from tests.support.service import Vcdr, storescu
+from vcdr_dicom.store.tables import deliveries, jobs, results
+
+SHARED_PHOTOGRAPHS = Path(__file__).parents[2] / "shared" / "data" / "idrid-full"
+
+
+def measure(scratch: Path, quick: bool) -> list[Figure]:
+    camera = Camera(scratch / "sent", *twelve_megapixels())
+    count = 8 if quick else 200
+    figures = receiving(scratch, 40 if quick else 2000)
+    for mode in MODES:
+        with Orthanc(scratch / f"pacs-{mode}") as pacs, MODES[mode](scratch / mode, pacs.address, **AT_ONCE) as product:
+            rate = sustained_rate(product, camera, count)
+            figures.append(Figure(f"C-STORE to SEG, SR and PDF in the PACS, sustained, {mode}", rate, "a second"))
+        with (
+            Orthanc(scratch / f"idle-{mode}") as pacs,
+            MODES[mode](scratch / f"{mode}2", pacs.address, **LATER) as product,
+        ):
+            seconds = idle_latency(product, camera, 3 if quick else 60)
+            figures.append(Figure(f"One photograph to SEG and SR in the PACS, 95th percentile, {mode}", seconds, "s"))
+    return [*figures, scaling(scratch, camera, count), *memory(scratch, camera, 20 if quick else 5000, quick)]
+
+
+# Only the wait before a report differs from the defaults: it is part of neither the rate nor the latency.
+AT_ONCE = {"study_quiet_seconds": 0}
+LATER = {"study_quiet_seconds": 3600}
+
+
+class Camera:
+    """Makes files that differ in their UIDs and patients, two to a study."""
+
+    def __init__(self, folder: Path, stream: bytes, rows: int, columns: int) -> None:
+        self._folder = folder
+        self._dataset = photograph(stream=stream, Rows=rows, Columns=columns, eye=None)
+        self._numbers = itertools.count()
+
+    def take(self, count: int) -> list[Path]:
+        files = []
+        for number in itertools.islice(self._numbers, count):
+            if number % 2 == 0:
+                self._dataset.StudyInstanceUID, self._dataset.PatientID = generate_uid(), f"TEST-{number}"
+            self._dataset.SOPInstanceUID = generate_uid()
+            files.append(save(self._dataset, self._folder / f"{len(files)}.dcm"))
+        return files
+
+
+def twelve_megapixels() -> tuple[bytes, int, int]:
+    """A real photograph where the shared data is at hand, else the bundled one enlarged."""
+    for path in sorted(SHARED_PHOTOGRAPHS.rglob("*.jpg"))[:1]:
+        return path.read_bytes(), *cv2.imread(str(path), cv2.IMREAD_GRAYSCALE).shape
+    return jpeg(retina(3500)), 3500, 3500
+
+
+def send(port: int, files: list[Path], associations: int, *options: str) -> None:
+    with ThreadPoolExecutor(associations) as pool:
+        list(
+            pool.map(
+                lambda n: storescu(port, *files[n::associations], options=options), range(min(associations, len(files)))
+            )
+        )
+
+
+def receiving(scratch: Path, count: int) -> list[Figure]:
+    """Both sync each file and its index before they answer."""
+    files = Camera(scratch / "small", jpeg(retina(1411), 96), 1411, 1411).take(count)
+    figures = []
+    for associations in (1, 8):
+        port = free_port()
+        listener = Vcdr(scratch / f"listener-{associations}", "listener", "--port", port, ports=[port])
+        rates = []
+        for server in (listener, pacs := Orthanc(scratch / f"receiver-{associations}")):
+            with server:
+                started = time.perf_counter()
+                send(port if server is listener else pacs.port, files, associations)
+                rates.append(count / (time.perf_counter() - started))
+        name = f"Receiving {files[0].stat().st_size // 1000} kB files over {associations} association(s)"
+        figures += [Figure(name, rates[0], "a second"), Figure(f"{name}, against Orthanc", rates[0] / rates[1], "x", 1)]
+    return figures
+
+
+def wait_for(product: Deployment, *conditions: object, pause: float) -> None:
+    while product.count(jobs, jobs.c.state != "failed", *conditions):
+        time.sleep(pause)
+    assert not product.count(jobs, jobs.c.state == "failed")
+    assert not product.count(results, results.c.status != "measured")
+
+
+def seconds_for(product: Deployment, files: list[Path], *conditions: object, pause: float = 0.1) -> float:
+    started = time.perf_counter()
+    send(product.port, files, 4)
+    wait_for(product, *conditions, pause=pause)
+    return time.perf_counter() - started
+
+
+def sustained_rate(product: Deployment, camera: Camera, count: int) -> float:
+    seconds_for(product, camera.take(8))
+    return count / seconds_for(product, camera.take(count))
+
+
+def idle_latency(product: Deployment, camera: Camera, count: int) -> float:
+    """From starting storescu until the PACS has acknowledged both objects."""
+    seconds = [seconds_for(product, camera.take(1), jobs.c.kind != "report", pause=0.01) for _ in range(count)]
+    assert product.count(deliveries, deliveries.c.state == "delivered") == 2 * count
+    return float(np.percentile(seconds, 95))
+
+
+def scaling(scratch: Path, camera: Camera, count: int) -> Figure:
+    rates = []
+    for workers in (1, 2):
+        with Embedded(scratch / f"workers-{workers}", workers=workers, **AT_ONCE) as product:
+            rates.append(sustained_rate(product, camera, count))
+    return Figure("Two single-threaded workers against one", rates[1] / rates[0], "x", at_least=1.7)
+
+
+def memory(scratch: Path, camera: Camera, count: int, quick: bool) -> list[Figure]:
+    with Embedded(scratch / "memory", workers=1, retention_days=0, **AT_ONCE) as product:
+        (pid,) = product.worker_pids()
+        peaks = []
+        for _ in range(10):
+            seconds_for(product, camera.take(count // 10))
+            peaks.append(peak_mb(pid))
+        side = 5000 if quick else 10_000
+        seconds_for(product, Camera(scratch / "montage", jpeg(retina(side)), side, side).take(1))
+        return [
+            Figure("A worker's peak memory, 12 megapixels", peaks[-1], "MB", at_most=500),
+            Figure(f"Its growth from {count // 10} to {count} photographs", peaks[-1] / peaks[0], "x", at_most=1.1),
+            Figure(f"A worker's peak memory, {side**2 // 10**6} megapixels", peak_mb(pid), "MB", at_most=1500),
+        ]
+
+
+def peak_mb(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6

@@ -1,0 +1,134 @@
+"""Retention, reanalysis and erasure."""
+
+import os
+import threading
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import func, insert, select, update
+
+from tests.support.core import changed, deliver, ingest, open_core, receive, rows, spooled, standing
+from tests.support.datasets import photograph
+from tests.support.process import free_port
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.service import erasure, reanalysis, retention, stored
+from vcdr_dicom.service.erasure import Target
+from vcdr_dicom.service.work import drain
+from vcdr_dicom.store.schema import metadata
+from vcdr_dicom.store.tables import audit, deliveries, instances, jobs, now, objects, patients, results
+
+STRICTER = {"vcdr_threshold": 0.2}
+
+
+def kept(context):
+    return [bool(row.path) for row in rows(context, instances)]
+
+
+def test_retention_waits_for_work_and_deliveries_and_keeps_the_crop(tmp_path, orthanc, database_url):
+    settings = {"retention_days": 0, "database_url": database_url}
+    with open_core(tmp_path, pacs=orthanc.address, **settings) as context:
+        receive(context, photograph())
+        for step in (lambda: None, lambda: drain(context), lambda: deliver(context), lambda: make_report(context)):
+            step()
+            retention.remove_expired(context)
+            assert kept(context) == [True]
+        deliver(context)
+        retention.remove_expired(context)
+
+        (result,) = standing(context)
+        assert kept(context) == [False]
+        assert spooled(context) == {
+            result.crop_path,
+            *(row.path for row in rows(context, objects, objects.c.kind != "seg")),
+        }
+        assert stored.crop_of(context, result).pixels.mean() > 50
+        assert stored.header_of(context, result.instance_id).patient_id == "TEST-1"
+
+
+def make_report(context):
+    with context.db.write() as conn:
+        conn.execute(update(jobs).values(due_at=now()))
+    drain(context)
+
+
+@pytest.mark.parametrize(("days", "expected"), [(None, [True, True]), (30, [False, True])])
+def test_retention_takes_only_what_is_old_and_only_when_set(tmp_path, days, expected):
+    with open_core(tmp_path, retention_days=days) as context:
+        ingest(context, b"old", b"new")
+        with context.db.write() as conn:
+            conn.execute(update(instances).filter_by(id=1).values(received_at=now() - timedelta(days=31)))
+        retention.remove_expired(context)
+        assert kept(context) == expected
+
+
+def test_only_old_strays_of_this_database_are_moved_aside(tmp_path):
+    with open_core(tmp_path) as context:
+        with context.db.write() as conn:
+            conn.execute(insert(audit).values(at=now() - timedelta(days=10), action="a", actor="a", detail={}))
+        receive(context, b"known")
+        known = rows(context, instances)[0].path
+        fresh, stray, foreign = (context.spool.write([b"%d" % n]) for n in range(3))
+        for name, days in ((known, 5), (stray, 5), (foreign, 20)):
+            os.utime(context.spool.path(name), 2 * ((now() - timedelta(days=days)).timestamp(),))
+        retention.clear_strays(context, threading.Event())
+        assert spooled(context) == {known, fresh, foreign}
+        assert [file.read_bytes() for file in (context.settings.data_dir / "strays").iterdir()] == [b"1"]
+
+
+def test_reanalysis_supersedes_keeps_the_old_and_spares_reviews(tmp_path, database_url):
+    settings = {"database_url": database_url, "pacs": f"PACS@127.0.0.1:{free_port()}"}
+    with open_core(tmp_path, **settings) as context:
+        ingest(context, photograph(), photograph(), photograph(PatientID="TEST-2"))
+        with context.db.write() as conn:
+            conn.execute(update(results).filter_by(id=2).values(verdict="corrected"))
+        assert reanalysis.reanalyse(context, reanalysis.Selection(), "admin") == reanalysis.Tally(0, 2, 1, 0)
+    with open_core(tmp_path, analysis=STRICTER, **settings) as context:
+        for patient_id, send, expected in (("TEST-1", False, 6), ("TEST-2", True, 8)):
+            assert reanalysis.reanalyse(context, reanalysis.Selection(patient_id), "admin", send=send).queued == 1
+            drain(context)
+            assert len(rows(context, deliveries)) == expected
+        first, reviewed, _, again, _ = rows(context, results)
+        assert (first.superseded_by, reviewed.superseded_by) == (again.id, None)
+        assert (again.vcdr, again.refer) == (first.vcdr, True)
+        assert len({row.sop_instance_uid for row in rows(context, objects)}) == 10
+
+
+def test_purge_erases_one_patient_and_leaves_no_trace_but_keys(tmp_path, database_url):
+    secret = {"PatientID": "ERASE-ME", "PatientName": "Erased^Synthetic", "StudyInstanceUID": "1.2.987654321"}
+    with open_core(tmp_path, database_url=database_url, pacs=f"P@127.0.0.1:{free_port()}") as context:
+        ingest(context, photograph())
+        make_report(context)
+        before = counts(context), spooled(context)
+        mislabelled = photograph(**secret | {"PatientID": "TEST-1", "PatientName": "Test^Patient"})
+        ingest(context, mislabelled, changed(mislabelled, **secret), changed(mislabelled, StudyID="2", **secret))
+        make_report(context)
+        ingest(context, photograph(**secret))
+        receive(context, photograph(**secret))
+
+        erasure.erase(context, Target("ERASE-ME"), "admin")
+        drain(context)
+        make_report(context)
+        assert (counts(context), spooled(context)) == before
+        assert "ERASE" not in str(rows(context, audit))
+        for file in tmp_path.glob("test.sqlite*"):
+            assert not any(word in file.read_bytes() for word in (b"ERASE-ME", b"Erased", b"erased"))
+
+
+def counts(context):
+    with context.db.read() as conn:
+        tables = (table for table in metadata.sorted_tables if table is not audit)
+        return {table.name: conn.scalar(select(func.count()).select_from(table)) for table in tables}
+
+
+def test_purge_never_guesses_between_people(tmp_path):
+    with open_core(tmp_path) as context:
+        ingest(context, *(photograph(IssuerOfPatientID=issuer) for issuer in "AB"))
+        ingest(context, photograph(PatientID="", StudyInstanceUID="1.2"))
+        with pytest.raises(VcdrError, match="several patients"):
+            erasure.erase(context, Target("TEST-1"), "admin")
+        with pytest.raises(VcdrError, match="nothing is stored"):
+            erasure.erase(context, Target("TEST"), "admin")
+        erasure.erase(context, Target("TEST-1", issuer="B"), "admin")
+        erasure.erase(context, Target(study_uid="1.2"), "admin")
+        assert [row.issuer for row in rows(context, patients)] == ["A"]
+        assert len(rows(context, instances)) == 1

@@ -1,0 +1,138 @@
+"""Leases, attempts and priorities, on both databases."""
+
+import errno
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import update
+
+from tests.support.core import receive, rows
+from tests.support.waiting import wait_until
+from vcdr_dicom.service import leases, work
+from vcdr_dicom.service.context import Context, open_context
+from vcdr_dicom.settings import Settings
+from vcdr_dicom.store import jobs, queue
+from vcdr_dicom.store.jobs import WORK_LANE, Priority
+from vcdr_dicom.store.tables import jobs as table
+from vcdr_dicom.store.tables import now, results
+
+
+@pytest.fixture
+def context(tmp_path, database_url):
+    with open_context(Settings(data_dir=tmp_path, database_url=database_url), migrate=True) as context:
+        yield context
+
+
+def enqueue(context, *subjects, **options):
+    with context.db.write() as conn:
+        for subject in subjects:
+            jobs.enqueue(conn, "test", str(subject), **options)
+
+
+def claim(context):
+    return leases.claim(context, WORK_LANE)
+
+
+def change_all(context, **values):
+    with context.db.write() as conn:
+        conn.execute(update(table).values(values))
+
+
+def finish(context, job):
+    with context.finishing(job):
+        pass
+
+
+def test_live_work_goes_first_and_in_order(context):
+    enqueue(context, "old", priority=Priority.BACKFILL)
+    enqueue(context, "not yet", delay_seconds=3600)
+    enqueue(context, "first", "second")
+    assert [job.subject for job in iter(lambda: claim(context), None)] == ["first", "second", "old"]
+
+
+def test_workers_never_share_a_job(context):
+    enqueue(context, *range(40))
+
+    def take_all(_):
+        with Context(context.settings) as own:
+            return [job.subject for job in iter(lambda: claim(own), None)]
+
+    with ThreadPoolExecutor(4) as pool:
+        taken = [int(subject) for subjects in pool.map(take_all, range(4)) for subject in subjects]
+    assert sorted(taken) == list(range(40))
+
+
+def test_a_worker_that_lost_its_lease_cannot_finish(context):
+    enqueue(context, "a")
+    slow = claim(context)
+    change_all(context, lease_until=now())
+    leases.reclaim(context, "died")
+    change_all(context, due_at=now())
+    quick = claim(context)
+    with pytest.raises(jobs.LeaseLost):
+        finish(context, slow)
+    finish(context, quick)
+    assert (quick.attempts, rows(context, table)) == (2, [])
+
+
+def test_a_job_queued_again_while_it_runs_is_run_again(context):
+    enqueue(context, "a")
+    running = claim(context)
+    enqueue(context, "a")
+    work.run(context, running, finish)
+    assert claim(context).attempts == 1
+
+
+def test_a_slow_job_keeps_its_lease(context):
+    enqueue(context, "a")
+    with Context(context.settings.model_copy(update={"lease_seconds": 0.2})) as brief:
+        job = claim(brief)
+        first = rows(context, table)[0].lease_until
+        with leases.holding(brief, job):
+            wait_until(lambda: rows(context, table)[0].lease_until > first, "a renewal")
+
+
+def test_a_file_that_keeps_failing_is_set_aside_with_an_outcome(context):
+    def fail(*_):
+        raise KeyError("Test^Patient")
+
+    receive(context, b"any bytes")
+    for _ in range(context.settings.max_attempts):
+        assert rows(context, results) == []
+        change_all(context, due_at=now())
+        work.run(context, claim(context), fail)
+    (job,), (result,) = rows(context, table), rows(context, results)
+    assert (job.state, result.status) == ("failed", "error")
+    assert result.reason == "set aside after 4 attempts: unexpected KeyError: see the service's log"
+    assert claim(context) is None
+    with context.db.write() as conn:
+        assert queue.retry(conn, None, "admin") == 1
+    assert claim(context).attempts == 1
+
+
+def test_a_full_disk_does_not_count_against_a_job(context):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    enqueue(context, "a")
+    work.run(context, claim(context), fail)
+    (job,) = rows(context, table)
+    assert (job.state, job.attempts, job.last_error) == ("waiting", 0, "the disk failed: No space left on device")
+
+
+def test_the_queue_is_stalled_only_while_due_work_gets_nowhere(context):
+    def is_stalled():
+        with context.db.read() as conn:
+            return queue.is_stalled(conn)
+
+    enqueue(context, "a", "b")
+    assert not is_stalled()
+    change_all(context, due_at=jobs.after(-600))
+    assert is_stalled()
+    claim(context)
+    assert not is_stalled()
+
+
+def test_back_off_grows_to_its_limit():
+    for attempts, longest in ((1, 1), (3, 4), (7, 60), (100_000, 60)):
+        assert longest / 2 <= jobs.backoff_seconds(attempts, 60) <= longest

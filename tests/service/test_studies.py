@@ -1,0 +1,29 @@
+from datetime import timedelta
+
+from tests.support.core import ingest, open_core, receive, rows
+from tests.support.datasets import photograph
+from vcdr_dicom.service import leases, work
+from vcdr_dicom.service.analysis import analyse
+from vcdr_dicom.store.jobs import WORK_LANE
+from vcdr_dicom.store.tables import jobs, objects, results
+
+STUDY = {"StudyInstanceUID": "1.2.3"}
+
+
+def test_each_image_starts_the_quiet_time_again(tmp_path):
+    with open_core(tmp_path, study_quiet_seconds=600) as context:
+        ingest(context, photograph(**STUDY), photograph(eye="R", **STUDY))
+        (job,) = rows(context, jobs)
+        assert job.kind == "report"
+        assert job.due_at - rows(context, results)[1].created_at >= timedelta(seconds=600)
+
+
+def test_a_report_waits_for_an_image_that_another_worker_is_reading(tmp_path):
+    with open_core(tmp_path, study_quiet_seconds=0) as context:
+        receive(context, photograph(**STUDY), photograph(eye="R", **STUDY))
+        slow = leases.claim(context, WORK_LANE)
+        work.drain(context)
+        assert rows(context, objects, objects.c.kind == "pdf") == []
+        work.run(context, slow, analyse)
+        work.drain(context)
+        assert len(rows(context, objects, objects.c.kind == "pdf")) == 1
