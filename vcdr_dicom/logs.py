@@ -32,6 +32,7 @@ def configure_logging(level: str = "INFO", json: bool | None = None) -> None:
             structlog.processors.JSONRenderer() if as_json else structlog.dev.ConsoleRenderer(),
         ],
         use_get_message=False,
+        pass_foreign_args=True,
     )
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
@@ -49,7 +50,7 @@ def _withhold_message(_logger: object, _method: str, event: EventDict) -> EventD
     record: logging.LogRecord = event["_record"]
     kept = {key: event[key] for key in ("_record", "_from_structlog", "exc_info") if key in event}
     # A message without arguments may have been filled in by its caller already.
-    template = {"template": record.msg} if record.args and isinstance(record.msg, str) else {}
+    template = {"template": record.msg} if event.get("positional_args") and isinstance(record.msg, str) else {}
     place = f"{Path(record.pathname).name}:{record.lineno}"
     return {"event": "library.message", "library": record.name, "place": place, **template, **kept}
 

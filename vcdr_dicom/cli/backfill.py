@@ -64,7 +64,8 @@ def backfill(
 
 
 def _counts(tally: "Tally") -> str:
-    return f"Studies: {tally.studies}. Objects: {tally.known} already here, {tally.wanted} new, {tally.retrieved} retrieved."
+    objects = f"{tally.known} already here, {tally.wanted} new, {tally.retrieved} retrieved"
+    return f"Studies: {tally.studies}. Objects: {objects}."
 
 
 def _progress(tally: "Tally") -> str:
@@ -75,5 +76,5 @@ def _progress(tally: "Tally") -> str:
 def _advice(ae_title: str) -> str:
     return (
         f"Check that the service is running, that it allows the PACS to send, and that the PACS knows {ae_title} by "
-        "its address and port. Then run the same command again: it resumes."
+        "its address and port and lets it query and retrieve. Then run the same command again: it resumes."
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import structlog
 
 from vcdr_dicom.network.arrival import Arrival
-from vcdr_dicom.network.commands import C_ECHO, C_STORE, Answer, Command
+from vcdr_dicom.network.commands import Answer, Command, Operation, decode_command
 from vcdr_dicom.network.incoming import Incoming, TooLarge
 from vcdr_dicom.network.wire import ProtocolError, Wire
 
@@ -26,16 +26,16 @@ class Association:
 
     def serve_message(self) -> None:
         context_id, encoded = self.wire.read_command()
-        command = Command.decode(encoded)
+        command = decode_command(encoded)
         if context_id not in self.syntaxes:
             raise ProtocolError("a message came on a presentation context that was not accepted")
-        if command.field == C_ECHO and not command.has_dataset:
+        if command.field == Operation.ECHO and not command.has_dataset:
             response = command.encode_response(Answer.SUCCESS)
-        elif command.field == C_STORE and command.has_dataset:
+        elif command.field == Operation.STORE and command.has_dataset:
             response = command.encode_response(*self._receive(command, context_id))
         else:
             raise ProtocolError("only C-ECHO and C-STORE are served")
-        self.wire.send_command(context_id, response)
+        self.wire.send_message(context_id, response)
 
     def _receive(self, command: Command, context_id: int) -> tuple[Answer, str]:
         dataset = _Dataset(self.wire.read_dataset(context_id))

@@ -8,6 +8,7 @@ from vcdr_dicom import __version__
 from vcdr_dicom.dicom.syntaxes import TRANSFER_SYNTAXES
 from vcdr_dicom.network.options import ObjectKind
 
+APPLICATION_CONTEXT = uid.UID("1.2.840.10008.3.1.1.1")
 IMPLEMENTATION_CLASS_UID = uid.UID("2.25.332762182793838952645069905981426277232")
 IMPLEMENTATION_VERSION = f"VCDR_{__version__}"[:16]
 MAX_PDU_BYTES = 1 << 20

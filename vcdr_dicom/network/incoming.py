@@ -13,9 +13,10 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_file_meta_info
 
+from vcdr_dicom.dicom.objects import item
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.network import contexts
-from vcdr_dicom.network.commands import Command, unchecked_uid
+from vcdr_dicom.network.commands import Command
 from vcdr_dicom.network.wire import PIECE_BYTES
 
 _ABANDONED_AFTER_SECONDS = 3600
@@ -64,13 +65,14 @@ class Incoming:
 
 def _file_header(command: Command, syntax: str) -> bytes:
     """Names neither the sender nor our version, so that the same object always has the same hash."""
-    meta = FileMetaDataset()
-    meta.FileMetaInformationGroupLength = 0
-    meta.FileMetaInformationVersion = b"\0\1"
-    meta.add(unchecked_uid("MediaStorageSOPClassUID", command.sop_class_uid))
-    meta.add(unchecked_uid("MediaStorageSOPInstanceUID", command.sop_instance_uid))
-    meta.add(unchecked_uid("TransferSyntaxUID", syntax))
-    meta.ImplementationClassUID = contexts.IMPLEMENTATION_CLASS_UID
+    meta = item(
+        FileMetaInformationGroupLength=0,
+        FileMetaInformationVersion=b"\0\1",
+        MediaStorageSOPClassUID=command.sop_class_uid,
+        MediaStorageSOPInstanceUID=command.sop_instance_uid,
+        TransferSyntaxUID=syntax,
+        ImplementationClassUID=contexts.IMPLEMENTATION_CLASS_UID,
+    )
     encoded = DicomBytesIO()
-    write_file_meta_info(encoded, meta, enforce_standard=False)
+    write_file_meta_info(encoded, FileMetaDataset(meta), enforce_standard=False)
     return bytes(128) + b"DICM" + encoded.getvalue()

@@ -74,7 +74,6 @@ class Listener(socketserver.ThreadingTCPServer):
 
     def get_request(self) -> tuple[socket.socket, Any]:
         connection, address = self.socket.accept()
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.settimeout(min(REQUEST_TIMEOUT_SECONDS, self._options.idle_timeout_seconds))
         if self._tls:
             connection = self._tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
@@ -108,7 +107,7 @@ class Listener(socketserver.ThreadingTCPServer):
                     wire.send(Pdu.ABORT)
 
     def _associate(self, wire: Wire, connection: socket.socket, address: str) -> None:
-        request = negotiation.decode_request(wire.read_request())
+        request = negotiation.decode_request(wire.read_pdu(Pdu.ASSOCIATE_RQ))
         sender = negotiation.find_sender(self._options, request.calling_ae_title, address)
         if self._options.allowed_senders and not sender:
             return _reject(wire, Rejection.SENDER_NOT_ALLOWED, request.calling_ae_title, address)

@@ -41,18 +41,24 @@ def find_sender(options: ListenerOptions, ae_title: str, host: str) -> AllowedSe
     return max(matches, key=lambda entry: entry.address.prefixlen, default=None)
 
 
+def introduce(calling_ae_title: str, called_ae_title: str) -> A_ASSOCIATE:
+    """What our requests and our answers have in common."""
+    version = ImplementationVersionNameNotification()
+    version.implementation_version_name = contexts.IMPLEMENTATION_VERSION
+    primitive = A_ASSOCIATE()
+    primitive.application_context_name = contexts.APPLICATION_CONTEXT
+    primitive.calling_ae_title, primitive.called_ae_title = calling_ae_title, called_ae_title
+    primitive.maximum_length_received = contexts.MAX_PDU_BYTES
+    primitive.implementation_class_uid = contexts.IMPLEMENTATION_CLASS_UID
+    primitive.user_information.append(version)
+    return primitive
+
+
 def accept(request: A_ASSOCIATE) -> tuple[bytes, dict[int, str]]:
     """The encoded answer, and the transfer syntax of each accepted presentation context."""
     results = [_judge(offer) for offer in request.presentation_context_definition_list]
-    version = ImplementationVersionNameNotification()
-    version.implementation_version_name = contexts.IMPLEMENTATION_VERSION
-    answer = A_ASSOCIATE()
-    answer.application_context_name = request.application_context_name
-    answer.calling_ae_title, answer.called_ae_title = request.calling_ae_title, request.called_ae_title
+    answer = introduce(request.calling_ae_title, request.called_ae_title)
     answer.presentation_context_definition_results_list = results
-    answer.maximum_length_received = contexts.MAX_PDU_BYTES
-    answer.implementation_class_uid = contexts.IMPLEMENTATION_CLASS_UID
-    answer.user_information.append(version)
     accepted = {result.context_id or 0: str(result.transfer_syntax[0]) for result in results if not result.result}
     return A_ASSOCIATE_AC(answer).encode(), accepted
 

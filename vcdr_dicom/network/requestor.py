@@ -1,77 +1,136 @@
-"""Opening an association with a PACS."""
+"""An association that we open: one request at a time, and its responses."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
-from pynetdicom import _config
-from pynetdicom.ae import ApplicationEntity
-from pynetdicom.association import Association
-from pynetdicom.presentation import PresentationContext
-from pynetdicom.transport import T_CONNECT, AddressInformation, AssociationSocket
+from pydicom.uid import UID
+from pynetdicom.pdu import A_ASSOCIATE_AC, A_ASSOCIATE_RJ, A_ASSOCIATE_RQ
+from pynetdicom.presentation import build_context
 
 from vcdr_dicom.errors import VcdrError
-from vcdr_dicom.network import contexts
+from vcdr_dicom.network.commands import Operation, Response, decode_response, encode_command
+from vcdr_dicom.network.negotiation import introduce
 from vcdr_dicom.network.options import Destination
 from vcdr_dicom.network.tls import client_context
+from vcdr_dicom.network.wire import Pdu, ProtocolError, Released, Wire
 
-# pynetdicom would otherwise format every PDU and every query's patient for a log that nobody reads.
-_config.LOG_HANDLER_LEVEL = "none"
-_config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
+MAX_RESPONSE_BYTES = 1 << 20
+_MEDIUM, _LOW = 0, 2
+_PRIORITIES = {Operation.STORE: _MEDIUM, Operation.FIND: _LOW, Operation.MOVE: _LOW}
+_FAILURES = (OSError, ProtocolError, Released)
+
+Offers = Sequence[tuple[UID, Sequence[UID]]]
 
 
 class Unreachable(VcdrError):
-    pass
+    """No association could be had."""
 
 
-class _Requestor(ApplicationEntity):
-    """Hands pynetdicom a connection that is already open.
-
-    Left to itself it would only log why a connection failed, leak that socket, and never time out a write.
-    """
-
-    def __init__(self, ae_title: str, connection: socket.socket) -> None:
-        super().__init__(ae_title)
-        self._connection = connection
-
-    def _create_socket(self, assoc: Association, address: AddressInformation, tls_args: object) -> AssociationSocket:
-        return _Connected(assoc, address, self._connection)
+class Broken(VcdrError):
+    """The association ended before a request was answered."""
 
 
-class _Connected(AssociationSocket):
-    def __init__(self, assoc: Association, address: AddressInformation, connection: socket.socket) -> None:
-        self._connection = connection
-        super().__init__(assoc, address=address)
+class Accepted(NamedTuple):
+    id: int
+    sop_class: UID
+    syntax: UID
 
-    def _create_socket(self, address: AddressInformation) -> socket.socket:
-        self._is_connected = False
-        return self._connection
 
-    def connect(self, primitive: T_CONNECT) -> None:
-        self._is_connected = True
-        primitive.result = "Evt2"
-        self.provider_queue.put(primitive)
-        self._ready.set()
+class Requestor:
+    def __init__(self, destination: Destination, calling_ae_title: str, offers: Offers) -> None:
+        self._destination = destination
+        self._connection = _connect(destination)
+        self._wire = Wire(self._connection)
+        self._message_id = 0
+        self.is_open = True
+        try:
+            self._accepted = self._negotiate(calling_ae_title, offers)
+        except Unreachable:
+            self._close()
+            raise
+        except Exception as error:  # pynetdicom's decoders raise whatever they run into.
+            self._close()
+            raise Unreachable(f"{destination.address} gave no DICOM answer: {error}") from error
 
-    def _shutdown_socket(self) -> None:
+    def context(self, sop_class: UID, syntaxes: Sequence[UID]) -> Accepted | None:
+        return next((one for one in self._accepted if one.sop_class == sop_class and one.syntax in syntaxes), None)
+
+    def request(
+        self,
+        context: Accepted,
+        operation: Operation,
+        dataset: bytes = b"",
+        extra_seconds: float = 0,
+        **elements: object,
+    ) -> Iterator[tuple[Response, bytes]]:
+        """Each response with its data set, up to the final one."""
+        self._message_id = self._message_id % 0xFFFF + 1
+        elements |= {"MessageID": self._message_id, "Priority": _PRIORITIES.get(operation)}
+        command = encode_command(
+            operation, has_dataset=bool(dataset), AffectedSOPClassUID=context.sop_class, **elements
+        )
+        try:
+            self._connection.settimeout(self._destination.timeout_seconds + extra_seconds)
+            self._wire.send_message(context.id, command, dataset)
+            while (reply := self._read_response())[0].is_pending and operation in (Operation.FIND, Operation.MOVE):
+                yield reply
+        except _FAILURES as error:
+            self.abort()
+            raise Broken(f"{self._destination.address} broke off: {str(error) or 'it released'}") from error
+        yield reply
+
+    def release(self) -> None:
+        if self.is_open:
+            with suppress(*_FAILURES):
+                self._connection.settimeout(self._destination.timeout_seconds)
+                self._wire.send(Pdu.RELEASE_RQ)
+                self._wire.read_pdu(Pdu.RELEASE_RP)
+            self._close()
+
+    def abort(self) -> None:
+        with suppress(OSError):
+            self._connection.setblocking(False)
+            self._wire.send(Pdu.ABORT)
+        self._close()
+
+    def _close(self) -> None:
+        self.is_open = False
+        self._wire.close()
         self._connection.close()
 
+    def _negotiate(self, calling_ae_title: str, offers: Offers) -> list[Accepted]:
+        request = introduce(calling_ae_title, self._destination.peer.ae_title)
+        classes = {2 * index + 1: sop_class for index, (sop_class, _) in enumerate(offers)}
+        for context_id, (sop_class, syntaxes) in zip(classes, offers, strict=True):
+            offer = build_context(sop_class, list(syntaxes))
+            offer.context_id = context_id
+            request.presentation_context_definition_list.append(offer)
+        self._wire.send_encoded(A_ASSOCIATE_RQ(request).encode())
+        encoded = self._wire.read_pdu(Pdu.ASSOCIATE_AC, Pdu.ASSOCIATE_RJ)
+        answer = A_ASSOCIATE_AC() if encoded[0] == Pdu.ASSOCIATE_AC else A_ASSOCIATE_RJ()
+        answer.decode(encoded)
+        if isinstance(answer, A_ASSOCIATE_RJ):
+            raise Unreachable(f"{self._destination.address} rejected the association: {answer.reason_str}")
+        self._wire.peer_max_pdu = (answer.user_information and answer.user_information.maximum_length) or 0
+        return [
+            Accepted(result.context_id, classes[result.context_id], result.transfer_syntax)
+            for result in answer.presentation_context
+            if result.result == 0 and result.context_id in classes and result.transfer_syntax
+        ]
 
-def associate(destination: Destination, calling_ae_title: str, offers: Sequence[PresentationContext]) -> Association:
-    """Raises Unreachable. Where the peer answers but accepts none of the offers, the result is not established."""
-    connection = _connect(destination)
-    entity = _Requestor(calling_ae_title, connection)
-    entity.implementation_class_uid = contexts.IMPLEMENTATION_CLASS_UID
-    entity.implementation_version_name = contexts.IMPLEMENTATION_VERSION
-    entity.acse_timeout = entity.dimse_timeout = destination.timeout_seconds
-    entity.network_timeout = None
-    peer = destination.peer
-    association = entity.associate(peer.host, peer.port, list(offers), peer.ae_title, contexts.MAX_PDU_BYTES)
-    if association.is_established or association.rejected_contexts:
-        return association
-    connection.close()
-    if association.is_rejected and (answer := association.acceptor.primitive):
-        raise Unreachable(f"{destination.address} rejected the association: {answer.reason_str}")
-    raise Unreachable(f"{destination.address} gave no DICOM answer; do both sides agree on TLS?")
+    def _read_response(self) -> tuple[Response, bytes]:
+        context_id, encoded = self._wire.read_command()
+        response = decode_response(encoded)
+        if response.message_id != self._message_id:
+            raise ProtocolError("it answered another request")
+        dataset = bytearray()
+        for piece in self._wire.read_dataset(context_id) if response.has_dataset else ():
+            dataset += piece
+            if len(dataset) > MAX_RESPONSE_BYTES:
+                raise ProtocolError(f"its response is larger than {MAX_RESPONSE_BYTES} bytes")
+        return response, bytes(dataset)
 
 
 def _connect(destination: Destination) -> socket.socket:
@@ -79,7 +138,6 @@ def _connect(destination: Destination) -> socket.socket:
     tls = client_context(destination.tls) if destination.tls else None
     try:
         connection = socket.create_connection((peer.host, peer.port), destination.timeout_seconds)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return tls.wrap_socket(connection, server_hostname=peer.host) if tls else connection
     except (OSError, UnicodeError) as error:
         raise Unreachable(f"cannot connect to {destination.address}: {error}") from error

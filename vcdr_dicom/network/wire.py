@@ -1,12 +1,13 @@
 """The upper-layer protocol (PS3.8 section 9.3) as a blocking stream.
 
-pynetdicom's own acceptor polls every millisecond in two threads per association, reads 4 kB at a time, believes any
-PDU length, and shakes hands for TLS on the thread that accepts. So the listener reads the socket itself, and leaves to
-pynetdicom the encoding of the association's request and answer.
+pynetdicom's associations poll every millisecond in two threads each, read 4 kB at a time and believe any PDU length.
+On a busy machine one of those threads also takes responses that the caller is waiting for, and so drops C-FIND matches
+without an error. So the product reads its sockets itself, and leaves only the encoding to pynetdicom.
 """
 
 import socket
 import struct
+import sys
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from vcdr_dicom.errors import VcdrError
 
 PIECE_BYTES = 1 << 18
-MAX_REQUEST_BYTES = 1 << 18
+MAX_NEGOTIATION_BYTES = 1 << 18
 MAX_COMMAND_BYTES = 1 << 14
 _PDU_HEADER = struct.Struct(">BxL")
 _PDV_HEADER = struct.Struct(">LBB")
@@ -23,6 +24,7 @@ _IS_COMMAND, _IS_LAST = 1, 2
 
 class Pdu(IntEnum):
     ASSOCIATE_RQ = 1
+    ASSOCIATE_AC = 2
     ASSOCIATE_RJ = 3
     DATA = 4
     RELEASE_RQ = 5
@@ -46,6 +48,7 @@ class _Fragment(NamedTuple):
 
 class Wire:
     def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._connection = connection
         self._reader = connection.makefile("rb", PIECE_BYTES)
         self._left_in_pdu = 0
@@ -54,13 +57,14 @@ class Wire:
     def close(self) -> None:
         self._reader.close()
 
-    def read_request(self) -> bytes:
+    def read_pdu(self, *expected: Pdu) -> bytes:
+        """One whole PDU of those that open or close an association."""
         header = self._read(_PDU_HEADER.size)
         kind, size = _PDU_HEADER.unpack(header)
-        if kind != Pdu.ASSOCIATE_RQ:
-            raise ProtocolError("not a DICOM association request; does only one side use TLS?")
-        if size > MAX_REQUEST_BYTES:
-            raise ProtocolError(f"the association request is larger than {MAX_REQUEST_BYTES} bytes")
+        if kind not in expected:
+            raise ProtocolError("the peer does not speak DICOM; does only one side use TLS?")
+        if size > MAX_NEGOTIATION_BYTES:
+            raise ProtocolError(f"the negotiation is larger than {MAX_NEGOTIATION_BYTES} bytes")
         return header + self._read(size)
 
     def read_command(self) -> tuple[int, bytes]:
@@ -85,18 +89,22 @@ class Wire:
             if fragment.flags & _IS_LAST:
                 return
 
-    def send_command(self, context_id: int, command: bytes) -> None:
-        room = max(self.peer_max_pdu - _PDV_HEADER.size, 2) if self.peer_max_pdu else len(command)
-        for start in range(0, len(command), room):
-            piece = command[start : start + room]
-            flags = _IS_COMMAND | (_IS_LAST if start + room >= len(command) else 0)
-            self.send(Pdu.DATA, _PDV_HEADER.pack(len(piece) + 2, context_id, flags) + piece)
+    def send_message(self, context_id: int, command: bytes, dataset: bytes = b"") -> None:
+        room = max(min(self.peer_max_pdu or PIECE_BYTES, PIECE_BYTES) - _PDV_HEADER.size, 2) & ~1
+        for content, kind in ((command, _IS_COMMAND), (dataset, 0)):
+            for start in range(0, len(content), room):
+                piece = content[start : start + room]
+                flags = kind | (_IS_LAST if start + room >= len(content) else 0)
+                self.send(Pdu.DATA, _PDV_HEADER.pack(len(piece) + 2, context_id, flags) + piece)
 
     def send(self, kind: Pdu, body: bytes = bytes(4)) -> None:
         self.send_encoded(_PDU_HEADER.pack(kind, len(body)) + body)
 
     def send_encoded(self, pdu: bytes) -> None:
         self._connection.sendall(pdu)
+        if sys.platform == "linux":
+            # A peer without TCP_NODELAY waits 40 ms for our delayed acknowledgement in the middle of each message.
+            self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _next_fragment(self) -> _Fragment:
         while not self._left_in_pdu:
@@ -105,7 +113,7 @@ class Wire:
                 self._read(4)
                 raise Released
             if kind == Pdu.ABORT:
-                raise ConnectionAbortedError
+                raise ConnectionAbortedError("the peer aborted the association")
             if kind != Pdu.DATA:
                 raise ProtocolError(f"unexpected PDU of type {kind}")
         size, context_id, flags = _PDV_HEADER.unpack(self._read(_PDV_HEADER.size))
@@ -117,5 +125,5 @@ class Wire:
     def _read(self, size: int) -> bytes:
         content = self._reader.read(size)
         if len(content) < size:
-            raise ConnectionResetError
+            raise ConnectionResetError("the peer closed the connection")
         return content

@@ -66,7 +66,8 @@ class Backfill:
             action = "backfill_counted" if dry_run else "backfill"
             audit.record(conn, action, actor, source=self._source.name, dates=dates, patients=len(search.patient_ids))
         with self._archive:
-            for study_uid, self.tally.study_date in find_studies(self._archive, search):
+            for study_uid, study_date in find_studies(self._archive, search):
+                self.tally.study_date = study_date
                 try:
                     self._take_study(study_uid, search, dry_run)
                 except QueryFailed as error:
@@ -122,6 +123,7 @@ class Backfill:
             self.tally.is_waiting = backlog >= MAX_BACKLOG
             if not self.tally.is_waiting:
                 return
+            self._archive.release()
             self._show(self.tally)
             time.sleep(1)
 

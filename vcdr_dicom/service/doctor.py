@@ -20,6 +20,7 @@ from vcdr_dicom.settings import Settings
 from vcdr_dicom.store.database import SQLITE_FILE, Database
 from vcdr_dicom.store.queue import is_stalled, queue_stats
 
+RUNTIMES = ("onnxruntime", "onnxruntime-gpu")
 REINSTALL = "run deploy/install.sh FOLDER gpu, and check that `nvidia-smi` works for the service's user"
 
 
@@ -124,9 +125,9 @@ def _models(settings: Settings) -> Iterator[Check]:
 
 
 def _gpu(settings: Settings) -> Check:
-    runtimes = set(importlib.metadata.packages_distributions().get("onnxruntime", ()))
+    runtimes = [name for name in RUNTIMES if any(importlib.metadata.distributions(name=name))]
     if len(runtimes) > 1:
-        return Check("gpu", "failed", f"{' and '.join(sorted(runtimes))} overwrite each other's files", REINSTALL)
+        return Check("gpu", "failed", f"{' and '.join(runtimes)} overwrite each other's files", REINSTALL)
     try:
         device = Analyser(settings.analysis).device
     except VcdrError as error:

@@ -1,0 +1,35 @@
+# Each target sets up .venv by itself. All that it needs is Python 3.11 or later.
+
+PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,$(shell \
+	$(name) -c 'import sys; sys.version_info >= (3, 11) and print(sys.executable)' 2>/dev/null)))
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+
+.PHONY: demo test lint train-setup
+
+demo: .venv/.base
+	$(BIN)/vcdr demo --out demo-output
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+# PyTorch is several gigabytes. Without it, the tests of training skip.
+train-setup: .venv/.train
+
+lint: .venv/.dev .venv/.train
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	$(if $(PYTHON),,$(error Python 3.11 or later was not found: install it, or run make PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+
+.venv/.base: EXTRAS :=
+.venv/.dev: EXTRAS := [dev,site]
+.venv/.train: EXTRAS := [train]
+.venv/.base .venv/.dev .venv/.train: pyproject.toml | $(BIN)/pip
+	@echo "Installing '.$(EXTRAS)' into .venv; the first time takes a minute or two."
+	@$(INSTALL) '.$(EXTRAS)'
+	@touch $@

@@ -1,0 +1,20 @@
+import cv2
+from pydicom import dcmread
+
+from tests.support.service import run_vcdr
+
+
+def test_the_demo_leaves_results_of_its_photograph_and_ignores_a_sites_settings(tmp_path):
+    site = {"VCDR_DATABASE_URL": f"sqlite:///{tmp_path}/site.sqlite", "VCDR_AE_TITLE": "SITE"}
+    printed = run_vcdr("demo", env=site, cwd=tmp_path).stdout
+    out = tmp_path / "demo-output"
+    study_uid = dcmread(out / "photograph.dcm").StudyInstanceUID
+    returned = {
+        dataset.Modality for dataset in map(dcmread, out.glob("*.dcm")) if dataset.StudyInstanceUID == study_uid
+    }
+    assert returned == {"OP", "SEG", "SR", "DOC"}
+    assert (out / "report.pdf").read_bytes().startswith(b"%PDF")
+    assert cv2.imread(str(out / "overlay.png")).std() > 10
+    assert "left" in printed.lower()
+    assert "not a certified medical device" in printed
+    assert [path.name for path in tmp_path.iterdir()] == ["demo-output"]
