@@ -9,8 +9,8 @@ from vcdr_dicom.dicom.values import Values
 _BOTH = ("B", "OU", "BOTH")
 # SNOMED CT and the older SRT codes: the side as a modifier, and the eye itself.
 _CODED_EYES: dict[str, Eye] = {
-    **dict.fromkeys(("24028007", "G-A100", "18944008", "T-AA010"), "R"),
-    **dict.fromkeys(("7771000", "G-A101", "8966001", "T-AA020"), "L"),
+    **dict.fromkeys(("24028007", "G-A100", "18944008"), "R"),
+    **dict.fromkeys(("7771000", "G-A101", "8966001"), "L"),
 }
 _ANATOMY = {
     "AnatomicRegionSequence": "AnatomicRegionModifierSequence",

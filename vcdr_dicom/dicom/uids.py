@@ -24,3 +24,8 @@ def result_key(header: "Header", fingerprint: bytes, provenance: Provenance, rev
     patient = (header.patient_id, header.issuer, header.patient_name, str(header.birth_date), header.sex)
     picture = (header.eye or "", str(header.pixel_aspect), hashlib.sha256(fingerprint).hexdigest())
     return derive_uid(*source, *patient, *picture, provenance.model_hash, provenance.settings_hash, revision)
+
+
+def tracking_uid(key: str, structure: str) -> str:
+    """Joins a segment of the Segmentation to its outline in the Structured Report."""
+    return derive_uid(key, "tracking", structure)

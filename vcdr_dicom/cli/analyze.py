@@ -1,0 +1,66 @@
+"""`vcdr analyze`: photographs in files, without the service."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vcdr_dicom.cli.options import ConfigOption
+from vcdr_dicom.errors import VcdrError
+
+if TYPE_CHECKING:
+    from vcdr_dicom.service.files import FileOutcome
+
+
+def analyze(
+    paths: Annotated[list[Path], typer.Argument(help="DICOM, JPEG, PNG or TIFF files, or folders.", readable=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a file.")] = False,
+    out: Annotated[Path | None, typer.Option(help="Write the SEG and SR of DICOM inputs to this folder.")] = None,
+    overlay: Annotated[
+        Path | None, typer.Option(help="Write each photograph with its outlines to this folder.")
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Measure photographs in files. The exit status is 1 if any file ends in an error."""
+    import json
+
+    from vcdr_dicom.analysis.findings import NOTICE, Status
+    from vcdr_dicom.cli.analyze_text import describe, describe_batch
+    from vcdr_dicom.service.batch import Batch, find_inputs
+    from vcdr_dicom.settings import load_settings
+
+    settings = load_settings(config)
+    inputs = find_inputs(paths)
+    if not inputs:
+        raise VcdrError("there are no files in the folders given")
+    for folder in filter(None, (out, overlay)):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise VcdrError(f"cannot make the folder {folder}: {error.strerror}") from None
+
+    outcomes, has_error = [], False
+    for outcome in _with_progress(Batch(settings.analysis, out, overlay).run(inputs), len(inputs)):
+        has_error |= outcome.status is Status.ERROR
+        print(json.dumps({**outcome.summary(), "notice": NOTICE}) if as_json else describe(outcome), flush=True)
+        if not as_json:
+            outcomes.append(outcome)
+    if not as_json:
+        print(describe_batch(outcomes, settings.analysis.asymmetry_threshold))
+    raise typer.Exit(int(has_error))
+
+
+def _with_progress(outcomes: Iterator["FileOutcome"], total: int) -> Iterator["FileOutcome"]:
+    if total < 2 or not sys.stderr.isatty():
+        yield from outcomes
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    # Lines for the same terminal are printed above the bar; those for a pipe go straight there.
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as progress:
+        yield from progress.track(outcomes, total, description="Analysing")

@@ -1,0 +1,59 @@
+"""What `vcdr analyze` prints for people."""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from vcdr_dicom.analysis.advice import EYE_NAMES, Reading, advise
+from vcdr_dicom.analysis.findings import NOTICE, Findings, Status
+from vcdr_dicom.cli.output import printable
+from vcdr_dicom.dicom.header import Header
+from vcdr_dicom.dicom.values import display_name
+from vcdr_dicom.service.files import FileOutcome
+
+
+def describe(outcome: FileOutcome) -> str:
+    lines = [f"{outcome.path}: {outcome.status}" + (f" ({outcome.reason})" if outcome.reason else "")]
+    if outcome.findings:
+        lines += [f"  {line}" for line in (*_numbers(outcome.findings), *outcome.findings.warnings)]
+    return _for_terminal(lines)
+
+
+def describe_batch(outcomes: Sequence[FileOutcome], asymmetry_threshold: float) -> str:
+    """The advice for each visit among the DICOM files, and the count of each outcome."""
+    visits: dict[object, list[FileOutcome]] = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.findings and (header := outcome.header):
+            # Without an ID, nothing shows that two photographs are of one patient.
+            patient = (header.patient_id or header.sop_instance_uid, header.issuer, header.birth_date)
+            visits[header.study_uid, patient].append(outcome)
+    lines = [""]
+    for visit in visits.values():
+        advice = advise([each.findings and Reading.of(each.findings) for each in visit], asymmetry_threshold)
+        reasons = f" ({'; '.join(advice.reasons)})" if advice.reasons else ""
+        assert visit[0].header is not None
+        lines.append(f"{_visit(visit[0].header)}: {advice.advice}{reasons}")
+    counts = Counter(outcome.status for outcome in outcomes)
+    lines += [", ".join(f"{counts[status]} {status}" for status in Status), NOTICE]
+    return _for_terminal(lines)
+
+
+def _numbers(findings: Findings) -> list[str]:
+    if not (found := findings.measurement):
+        return []
+    verdict = f"refer ({', '.join(found.referral_reasons)})" if found.refer else "below the referral thresholds"
+    return [
+        f"{EYE_NAMES[findings.eye]}: vCDR {found.vcdr:.3f} ± {found.vcdr_uncertainty:.3f}, "
+        f"risk {found.risk:.3f} (threshold {found.risk_threshold:g}), quality {found.quality:.0f}: {verdict}"
+    ]
+
+
+def _visit(header: Header) -> str:
+    patient = f"ID {header.patient_id}" if header.patient_id else "no ID"
+    return ", ".join(filter(None, (display_name(header.patient_name), patient, str(header.study_date or ""))))
+
+
+def _for_terminal(lines: Sequence[str]) -> str:
+    """Neither a control code nor a character that the output's encoding lacks may pass."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return "\n".join(map(printable, lines)).encode(encoding, "backslashreplace").decode(encoding)

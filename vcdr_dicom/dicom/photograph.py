@@ -1,0 +1,22 @@
+"""A DICOM photograph as the analysis takes it."""
+
+from vcdr_dicom.analysis.picture import Picture
+from vcdr_dicom.dicom.cameras import cameras_of
+from vcdr_dicom.dicom.classify import classify
+from vcdr_dicom.dicom.errors import Skipped
+from vcdr_dicom.dicom.files import DicomFile, Source, open_source
+from vcdr_dicom.dicom.header import Header
+from vcdr_dicom.dicom.limits import check_picture_size
+from vcdr_dicom.dicom.pixels.content import as_picture
+from vcdr_dicom.dicom.pixels.pixel_data import PixelData
+
+
+def read_picture(source: Source, header: Header) -> Picture:
+    """Raises `Unreadable` or `Skipped`, and so may the picture's `decode`, which is when a JPEG is first decoded."""
+    if reason := classify(header).reason:
+        raise Skipped(reason)
+    size = (header.columns, header.rows)
+    check_picture_size(*size)
+    with open_source(source) as stream:
+        decoder = PixelData(DicomFile(stream), header).decoder()
+    return as_picture(decoder, size, aspect=header.pixel_aspect, cameras=cameras_of(header), eye=header.eye)

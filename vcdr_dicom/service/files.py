@@ -1,0 +1,81 @@
+"""Analyse one file, DICOM or plain, without the database."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vcdr_dicom.analysis.analyser import Analyser
+from vcdr_dicom.analysis.findings import SUMMARY_NUMBERS, Findings, Status
+from vcdr_dicom.analysis.picture import Picture
+from vcdr_dicom.dicom.errors import Skipped, Unreadable
+from vcdr_dicom.dicom.files import SIGNATURE_BYTES, is_dicom
+from vcdr_dicom.dicom.header import Header, read_header
+from vcdr_dicom.dicom.photograph import read_picture
+from vcdr_dicom.dicom.plain import is_plain_picture, read_plain_picture
+
+_PICTURE_SUFFIXES = {".dcm", ".dicom", ".jpg", ".jpeg", ".png", ".tif", ".tiff"}
+_UNKNOWN_FORMAT = "not a DICOM, JPEG, PNG or TIFF file"
+
+
+@dataclass(frozen=True)
+class FileOutcome:
+    path: Path
+    status: Status
+    reason: str | None
+    header: Header | None = None
+    findings: Findings | None = None
+    picture: Picture | None = None
+    """Holds the decoded pixels: do not keep it for a whole batch."""
+
+    def summary(self) -> dict[str, object]:
+        """Has the same keys whatever the outcome."""
+        nothing = dict.fromkeys(("eye", "eye_source", "stated_eye", *SUMMARY_NUMBERS, "model_version"))
+        return {
+            "path": str(self.path),
+            "status": self.status,
+            "reason": self.reason,
+            **(self.findings.summary() if self.findings else {**nothing, "warnings": ()}),
+            **{name: getattr(self.header, name, None) for name in ("sop_instance_uid", "patient_id", "patient_name")},
+        }
+
+
+def analyse_file(path: Path, analyser: Analyser, *, may_be_stray: bool = False) -> FileOutcome:
+    """Never raises. A file that was only found in a folder is skipped, unless it is a picture or is named as one."""
+    header = None
+    try:
+        if is_dicom(start := _read_start(path)):
+            header = read_header(path)
+            picture = read_picture(path, header)
+        elif is_plain_picture(start):
+            picture = read_plain_picture(path)
+        else:
+            raise _no_picture(path, start, may_be_stray)
+        findings = analyser.analyse(picture)
+    except Skipped as cause:
+        return FileOutcome(path, Status.SKIPPED, str(cause), header)
+    except Exception as cause:  # One file must not stop the rest.
+        return FileOutcome(path, Status.ERROR, describe_failure(cause), header)
+    return FileOutcome(path, findings.status, findings.reason, header, findings, picture)
+
+
+def describe_failure(cause: Exception) -> str:
+    match cause:
+        case Unreadable():
+            return str(cause)
+        case OSError(strerror=str(problem)):
+            return problem.lower()
+        case MemoryError():
+            return "not enough memory for this file"
+    return f"internal error: {cause!r}"
+
+
+def _read_start(path: Path) -> bytes:
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise Skipped("not a regular file")  # Opening a pipe would wait for ever.
+    with path.open("rb") as file:
+        return file.read(SIGNATURE_BYTES)
+
+
+def _no_picture(path: Path, start: bytes, may_be_stray: bool) -> Skipped | Unreadable:
+    # macOS leaves a hidden twin, with the same suffix, beside each file that it copies.
+    is_stray = may_be_stray and (path.name.startswith(".") or path.suffix.lower() not in _PICTURE_SUFFIXES)
+    return Skipped(_UNKNOWN_FORMAT) if is_stray else Unreadable(_UNKNOWN_FORMAT if start else "the file is empty")
