@@ -5,18 +5,20 @@ import sys
 import typer
 
 from vcdr_dicom.cli import serve
+from vcdr_dicom.cli.analyze import analyze
+from vcdr_dicom.cli.backfill import backfill
 from vcdr_dicom.cli.correlate import correlate
+from vcdr_dicom.cli.demo import demo
+from vcdr_dicom.cli.doctor import doctor
+from vcdr_dicom.cli.evaluate import evaluate
+from vcdr_dicom.cli.export import export
 from vcdr_dicom.cli.jobs import jobs_app, notices_app
 from vcdr_dicom.cli.maintenance import purge, reanalyze
-from vcdr_dicom.cli.export import export
 from vcdr_dicom.cli.queries import audit, results
 from vcdr_dicom.cli.rnfl import app as rnfl_app
 from vcdr_dicom.cli.trace import trace
 from vcdr_dicom.cli.train import train
 from vcdr_dicom.cli.users import token_app, user_app
-from vcdr_dicom.cli.backfill import backfill
-from vcdr_dicom.cli.demo import demo
-from vcdr_dicom.cli.doctor import doctor
 from vcdr_dicom.errors import VcdrError
 
 app = typer.Typer(
@@ -34,6 +36,8 @@ def _group() -> None:
     pass
 
 
+app.command()(analyze)
+app.command()(evaluate)
 app.command()(train)
 app.command()(results)
 app.command()(audit)
