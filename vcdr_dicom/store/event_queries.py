@@ -1,5 +1,6 @@
 """Reading the audit log, for the commands, the API and the page alike."""
 
+import reprlib
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -11,6 +12,9 @@ from vcdr_dicom.store.filters import EventFilters
 from vcdr_dicom.store.paging import Narrowing, Page, plan, read_page, unindexed
 from vcdr_dicom.store.result_queries import identity_narrowings, kind_narrowings, patient_keys, within
 from vcdr_dicom.store.tables import audit, instances, patients, results
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring, _SHORT.maxdict = 48, 8
 
 
 class Event(BaseModel):
@@ -24,6 +28,11 @@ class Event(BaseModel):
     instance_id: int | None
     result_id: int | None
     detail: dict[str, Any]
+
+    @property
+    def details(self) -> str:
+        """The detail in a line, with long lists and hashes cut short."""
+        return " ".join(f"{name}={_SHORT.repr(value).strip(chr(39))}" for name, value in self.detail.items())
 
 
 def _events() -> Select[Any]:

@@ -1,5 +1,6 @@
 """The filters that the commands, the API and the page share."""
 
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
@@ -80,3 +81,11 @@ class ResultFilters(Filters):
 
 class EventFilters(Filters):
     action: Words | None = Field(None, description="What was done, such as login or viewed.")
+
+
+def explain(faults: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's faults as one sentence, which names each field and repeats no value."""
+    named = (([part for part in fault["loc"] if part not in ("query", "body", "path")], fault) for fault in faults)
+    return "; ".join(
+        "".join(f"{part}: " for part in place) + fault["msg"].removeprefix("Value error, ") for place, fault in named
+    )

@@ -56,4 +56,4 @@ def find_patients(conn: Connection, text: str, limit: int) -> Sequence[Row[Any]]
 
 
 def _begins(words: FromClause, start: str) -> ColumnElement[bool]:
-    return words.c.word.between(start, start + chr(sys.maxunicode))
+    return (words.c.word >= start) & (words.c.word <= start + chr(sys.maxunicode))

@@ -5,13 +5,15 @@ A page starts after the last row of the one before (keyset paging), and nothing 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any, Generic, TypeAlias, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from sqlalchemy import Column, ColumnElement, Connection, Row, Select, func, literal, select, true, tuple_
 
 from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.store.columns import Moment
 from vcdr_dicom.store.database import Database
 
 Condition: TypeAlias = ColumnElement[bool]
@@ -102,5 +104,6 @@ def stream(db: Database, read: Callable[[Connection, str | None, int], Page[Item
 
 @cache
 def _cursor_type(order: Column[Any]) -> TypeAdapter[tuple[Any, int]]:
-    value = getattr(order.type, "impl", order.type).python_type
+    moment = Annotated[datetime, AfterValidator(lambda value: value.replace(tzinfo=UTC))]
+    value = moment if isinstance(order.type, Moment) else order.type.python_type
     return TypeAdapter(tuple[value | None, Annotated[int, Field(ge=0, lt=2**63)]])  # type: ignore[valid-type]

@@ -17,6 +17,8 @@ from vcdr_dicom.store.tables import instances, patients, results
 SEARCHED_PATIENTS = 20
 """A search covers this many patients at most; the page says when more match."""
 _LISTED_VALUES = 200
+# A file that could not be read may have been a photograph.
+_IS_PHOTOGRAPH = or_(results.c.model_version.is_not(None), results.c.status == Status.ERROR)
 
 RESULTS = select(
     results,
@@ -31,34 +33,45 @@ RESULTS = select(
 
 
 def find_results(
-    conn: Connection, filters: ResultFilters, after: str | None, size: int, *, hide_skipped: bool = False
+    conn: Connection, filters: ResultFilters, after: str | None, size: int, *, photographs_only: bool = False
 ) -> Page[Row[Any]]:
     order = results.c.risk if filters.order == "risk" else results.c.acquired_at
-    narrowings = [*identity_narrowings(conn, filters), *_review_narrowings(filters), *kind_narrowings(conn, filters)]
-    walked = [] if filters.superseded else [STANDS]
-    if filters.search:
-        keys = [patient.id for patient in find_patients(conn, filters.search, SEARCHED_PATIENTS)]
-        narrowings.insert(0, Narrowing(or_(results.c.patient_key.in_(keys), results.c.accession == filters.search)))
-    if (period := within(results.c.acquired_at, filters)) is not None:
-        if filters.order == "date":
-            walked.append(period)
-        else:
-            narrowings.append(Narrowing(period))
+    narrowings, walked = _conditions(conn, filters)
     query = RESULTS.where(*plan(conn, results.c.id, narrowings, walked))
     if filters.eye:
         query = query.where(results.c.eye == filters.eye)
-    if hide_skipped:
-        query = query.where(results.c.status != Status.SKIPPED)
+    if photographs_only:
+        query = query.where(unindexed(_IS_PHOTOGRAPH))
     return read_page(conn, query, order, after, size)
+
+
+def results_by_patient(conn: Connection, filters: ResultFilters, after: str | None, size: int) -> Page[Row[Any]]:
+    """Analysed photographs whose patient is known for sure, each patient's together."""
+    narrowings, walked = _conditions(conn, filters)
+    conditions = [*(narrowing.condition for narrowing in narrowings), *walked, results.c.model_version.is_not(None)]
+    query = RESULTS.where(*map(unindexed, [*conditions, ~patients.c.held]))
+    return read_page(conn, query, results.c.patient_key, after, size)
+
+
+def first_photograph_at(conn: Connection, patient_key: int) -> datetime:
+    theirs = results.c.patient_key == patient_key, unindexed(STANDS & _IS_PHOTOGRAPH)
+    first: datetime = min(conn.scalars(select(results.c.acquired_at).where(*theirs)))
+    return first
 
 
 def find_result(conn: Connection, result_id: int) -> Row[Any] | None:
     return conn.execute(RESULTS.where(results.c.id == result_id)).first()
 
 
+def automatic_result(conn: Connection, result: Row[Any]) -> Row[Any]:
+    """What the product said, before any review."""
+    judged = select(reviews.c.result_id).where(reviews.c.id == result.review_id).correlate(None).scalar_subquery()
+    return conn.execute(RESULTS.where(results.c.id == judged)).one() if result.review_id else result
+
+
 def patient_results(conn: Connection, patient_key: int) -> Sequence[Row[Any]]:
     """The patient's photographs as they stand, oldest first."""
-    photographs = unindexed(STANDS & (results.c.status != Status.SKIPPED))
+    photographs = unindexed(STANDS & _IS_PHOTOGRAPH)
     rows = conn.execute(RESULTS.where(results.c.patient_key == patient_key, photographs))
     return sorted(rows, key=lambda row: (row.acquired_at, row.id))
 
@@ -106,6 +119,20 @@ def distinct_values(conn: Connection, column: Column[Any]) -> list[str]:
     following = select(func.min(column)).where(column > hop.c.value).scalar_subquery()
     hop = hop.union_all(select(following).where(hop.c.value.is_not(None)))
     return [value for value in conn.scalars(select(hop).limit(_LISTED_VALUES)) if value]
+
+
+def _conditions(conn: Connection, filters: ResultFilters) -> tuple[list[Narrowing], list[Condition]]:
+    narrowings = [*identity_narrowings(conn, filters), *_review_narrowings(filters), *kind_narrowings(conn, filters)]
+    walked = [] if filters.superseded else [STANDS]
+    if filters.search:
+        keys = [patient.id for patient in find_patients(conn, filters.search, SEARCHED_PATIENTS)]
+        narrowings.insert(0, Narrowing(or_(results.c.patient_key.in_(keys), results.c.accession == filters.search)))
+    if (period := within(results.c.acquired_at, filters)) is not None:
+        if filters.order == "date":
+            walked.append(period)
+        else:
+            narrowings.append(Narrowing(period))
+    return narrowings, walked
 
 
 def _review_narrowings(filters: ResultFilters) -> Iterator[Narrowing]:

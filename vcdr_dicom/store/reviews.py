@@ -52,8 +52,8 @@ def review_of(conn: Connection, review_id: int) -> Review:
     return Review(**conn.execute(select(reviews).where(reviews.c.id == review_id)).mappings().one())
 
 
-def reviews_of_image(conn: Connection, sop_instance_uid: str) -> list[Review]:
-    query = select(reviews).join(results).where(results.c.sop_instance_uid == sop_instance_uid).order_by(reviews.c.id)
+def reviews_of(conn: Connection, result_ids: Sequence[int]) -> list[Review]:
+    query = select(reviews).where(reviews.c.result_id.in_(result_ids)).order_by(reviews.c.id)
     return [Review(**row) for row in conn.execute(query).mappings()]
 
 

@@ -1,0 +1,63 @@
+"""A clinician's whole path, in a real browser, against the real service and a real PACS."""
+
+from pydicom.uid import EncapsulatedPDFStorage
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.ui import Select
+
+from tests.support.chromium import chromium, log_in
+from tests.support.datasets import photograph, save
+from tests.support.service import Serve
+from tests.support.waiting import wait_until
+from tests.support.web import PASSWORD
+
+
+def test_a_correction_made_in_the_browser_reaches_the_audit_log_and_the_pacs(tmp_path, orthanc):
+    wanted = photograph(PatientName="Test^<b>Wanted</b>", PatientID="TEST-2")
+    with (
+        Serve(tmp_path / "serve", pacs=orthanc.address, env={"VCDR_STUDY_QUIET_SECONDS": "0"}) as serve,
+        chromium(tmp_path / "profile") as browser,
+    ):
+        serve.send(save(photograph(), tmp_path / "other.dcm"), save(wanted, tmp_path / "wanted.dcm"))
+        serve.run("user", "add", "reader", "--role", "admin", input=PASSWORD)
+        wait_until(lambda: orthanc.count() >= 6, what="a SEG, an SR and a report of each photograph")
+        before = {dataset.SOPInstanceUID for dataset in orthanc.instances()}
+
+        def find(selector):
+            return browser.find_element(By.CSS_SELECTOR, selector)
+
+        log_in(browser, serve.web_url, "reader")
+        find("[name=search]").send_keys("test-2\n")
+        find("[aria-label='Matching patients'] a").click()
+        assert find("#eye-L")
+        assert find("h1").text == "Test, <b>Wanted</b>"
+        find("#eye-L .latest a").click()
+
+        for layer, shown_at_first in ("outlines", True), ("attention", False):
+            drawing, pictures = find(f".viewer .crop .{layer}"), find(".pictures")
+            assert drawing.is_displayed() == shown_at_first
+            look = pictures.screenshot_as_png
+            find(f"label[for={layer}]").click()
+            assert drawing.is_displayed() != shown_at_first
+            assert pictures.screenshot_as_png != look
+
+        find("[name=vcdr]").send_keys("0.85\n")
+        assert "Corrected by reader" in find("#reviewed").text
+        assert find("#vcdr").text == "0.85"
+
+        browser.find_element(By.LINK_TEXT, "Audit").click()
+        Select(find("[name=action]")).select_by_value("reviewed")
+        find("[name=patient]").send_keys("TEST-2\n")
+        find("[name=patient][value=TEST-2]")
+        [event] = browser.find_elements(By.CSS_SELECTOR, "#events tbody tr")
+        assert all(word in event.text for word in ("reviewed", "reader", "TEST-2", "verdict=corrected"))
+        assert browser.get_log("browser") == []
+
+        wait_until(lambda: orthanc.count() >= len(before) + 2, what="the new SR and report")
+    new = {dataset.Modality: dataset for dataset in orthanc.instances() if dataset.SOPInstanceUID not in before}
+    assert {(each.PatientID, each.StudyInstanceUID) for each in new.values()} == {("TEST-2", wanted.StudyInstanceUID)}
+    assert new["DOC"].SOPClassUID == EncapsulatedPDFStorage
+    [predecessor] = new["SR"].PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
+    assert predecessor.ReferencedSOPInstanceUID in before
+    values = [element.value for element in new["SR"].iterall() if element.keyword in ("PersonName", "NumericValue")]
+    assert "reader" in " ".join(map(str, values))
+    assert 0.85 in values

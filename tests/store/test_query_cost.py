@@ -1,0 +1,67 @@
+"""SQLite counts its own steps, so these hold the plans to account without a clock."""
+
+import pytest
+
+from tests.support.population import EVENT_FILTERS, RESULT_FILTERS, populate
+from vcdr_dicom.service.context import open_context
+from vcdr_dicom.service.history import history_of
+from vcdr_dicom.settings import Settings
+from vcdr_dicom.store import paging
+from vcdr_dicom.store.event_queries import find_events
+from vcdr_dicom.store.filters import EventFilters, ResultFilters
+from vcdr_dicom.store.result_queries import find_results
+
+PAGE = 10
+
+
+@pytest.fixture(scope="module")
+def small_and_large(tmp_path_factory):
+    contexts = [open_context(Settings(data_dir=tmp_path_factory.mktemp("cost"))) for _ in range(2)]
+    for context, count in zip(contexts, (6400, 38_400), strict=True):
+        populate(context, count)
+    yield contexts
+    for context in contexts:
+        context.close()
+
+
+@pytest.fixture
+def growth(small_and_large, monkeypatch):
+    # In step with these small tables, so that a rare value is rare and a common one common in both.
+    monkeypatch.setattr(paging, "FEW_ROWS", 250)
+
+    def steps(context, read):
+        ticks = []
+        with context.db.read() as conn:
+            sqlite = conn.connection.driver_connection
+            sqlite.set_progress_handler(lambda: ticks.append(1), 20)
+            read(conn)
+            sqlite.set_progress_handler(None, 0)
+        return len(ticks) + 50
+
+    return lambda read: steps(small_and_large[1], read) / steps(small_and_large[0], read)
+
+
+@pytest.mark.parametrize("order", ["date", "risk"])
+@pytest.mark.parametrize("name", RESULT_FILTERS)
+def test_two_pages_of_results_cost_no_more_in_a_larger_table(growth, name, order):
+    filters = ResultFilters(order=order, **RESULT_FILTERS[name])
+
+    def read(conn):
+        first = find_results(conn, filters, None, PAGE, photographs_only=name != "absent outcome")
+        find_results(conn, filters, first.next, PAGE)
+
+    assert growth(read) < 2
+
+
+@pytest.mark.parametrize("name", EVENT_FILTERS)
+def test_two_pages_of_events_cost_no_more_in_a_larger_table(growth, name):
+    filters = EventFilters(**EVENT_FILTERS[name])
+    assert growth(lambda conn: find_events(conn, filters, find_events(conn, filters, None, PAGE).next, PAGE)) < 2
+
+
+def test_a_patients_history_costs_no_more_in_a_larger_table(growth):
+    assert growth(lambda conn: history_of(conn, 777, 0.2)) < 2
+
+
+def test_a_scan_would_be_noticed(growth):
+    assert growth(lambda conn: conn.exec_driver_sql("SELECT sum(quality) FROM results").all()) > 4

@@ -1,0 +1,103 @@
+"""A database of many made-up results, filled by the database itself so that a million take minutes."""
+
+import json
+
+from sqlalchemy import text
+
+from tests.support.findings import DISC_X, DISC_Y, ellipse, findings
+from vcdr_dicom.store.results import dump_findings
+
+PER_PATIENT = 8
+RARE = 100
+"""The oldest results have their own camera, outcome and reviewer: the worst case for a walk from the newest."""
+_FIVE_YEARS = 5 * 365 * 86400
+_MOMENTS = {
+    "sqlite": "datetime('2020-01-01', '+' || ({}) || ' seconds') || '.000000'",
+    "postgresql": "timestamp '2020-01-01' + ({}) * interval '1 second'",
+}
+
+
+def populate(context, count):
+    """`count` results over five years, however many they are. Each patient has four visits of two photographs."""
+    people = count // PER_PATIENT
+    outline = ellipse(DISC_X, DISC_Y, 95, 106)[::12]
+    stored = json.dumps(dump_findings(findings(disc_outline=outline, cup_outline=outline)))
+    view = json.dumps({"x": DISC_X, "y": DISC_Y, "side_px": 400, "size": 384})
+    with context.db.write() as conn:
+        at = _MOMENTS[conn.dialect.name].format(f"(i - 1) / 2 * 2 * {_FIVE_YEARS // count}")
+        as_json = "CAST({} AS json)".format if conn.dialect.name == "postgresql" else str
+
+        def fill(table, rows, where="TRUE", **columns):
+            numbers = (
+                f"WITH RECURSIVE n(i) AS (SELECT CAST(1 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < {rows})"
+            )
+            values = f"SELECT {', '.join(columns.values())} FROM n WHERE {where}"
+            statement = text(f"INSERT INTO {table} ({', '.join(columns)}) {numbers} {values}")
+            conn.execute(statement, {"findings": stored, "view": view})
+
+        def measured(value):
+            return f"CASE WHEN i > {RARE} AND i % 10 > 0 THEN {value} END"
+
+        patient, risk = f"(i - 1) / 2 % {people} + 1", "i * 7919 % 10007 / 10007.0"
+        is_reviewed = f"(i <= {RARE} OR i % 20 = 1)"
+        fill("patients", people, issuer="''", patient_id="'P' || i", name="'Test^Patient' || i", held="FALSE")
+        for word in ("'test'", "'patient' || i", "'p' || i"):
+            fill("patient_words", people, word=word, patient_key="i")
+        fill(
+            "instances", count, sop_instance_uid="'2.25.' || i", sop_class_uid="'1.2'", transfer_syntax_uid="'1.2'",
+            sha256="'hash' || i", size_bytes="1", sender_ae="'CAMERA'", sender_address="'127.0.0.1'",
+            default_issuer="''", received_at=at,
+        )  # fmt: skip
+        fill(
+            "results", count, instance_id="i", patient_key=patient, sop_instance_uid="'2.25.' || i",
+            study_uid="'2.25.0.' || ((i + 1) / 2)", accession="'A' || ((i + 1) / 2)", acquired_at=at, created_at=at,
+            device=f"CASE WHEN i <= {RARE} THEN 'Rare scope' ELSE 'Camera ' || (i % 7) END",
+            status=f"CASE WHEN i <= {RARE} THEN 'error' WHEN i % 10 = 0 THEN 'ungradable' ELSE 'measured' END",
+            eye="CASE WHEN i % 2 = 0 THEN 'R' ELSE 'L' END", vcdr=measured(risk), risk=measured(risk),
+            refer=measured(f"{risk} > 0.9"), quality=measured("90"), crop_view=as_json(":view"),
+            findings=measured(as_json(":findings")), model_version=f"CASE WHEN i <= {count // 2} THEN '1' ELSE '2' END",
+            verdict=f"CASE WHEN {is_reviewed} THEN 'accepted' END", review_id=f"CASE WHEN {is_reviewed} THEN i END",
+        )  # fmt: skip
+        fill(
+            "reviews", count, is_reviewed, id="i", result_id="i", verdict="'accepted'", comment="''", created_at=at,
+            reviewer=f"CASE WHEN i <= {RARE} THEN 'rare' ELSE 'busy' END",
+        )  # fmt: skip
+        event = {"at": at, "instance_id": "i", "detail": as_json("'{}'")}
+        fill("audit", count, action="'received'", actor="'CAMERA'", **event)
+        fill("audit", count, action="'analysed'", actor="'system'", result_id="i", patient_key=patient, **event)
+        if conn.dialect.name == "postgresql":
+            # Autovacuum does this at a site. SQLite is left without statistics, as the product leaves it.
+            conn.execute(text("ANALYZE"))
+
+
+_MONTH = {"since": "2022-03-01", "until": "2022-03-31"}
+_SHARED_FILTERS = {
+    "no filter": {},
+    "patient": {"patient": "P777"},
+    "unknown patient": {"patient": "nobody"},
+    "accession": {"accession": "A777"},
+    "study": {"study": "2.25.0.777"},
+    "month": _MONTH,
+    "common camera": {"device": "Camera 3"},
+    "several cameras": {"device": "camera"},
+    "rare camera": {"device": "rare"},
+    "present models": {"model_version": "2"},
+    "common outcome": {"status": "ungradable"},
+    "rare outcome": {"status": "error"},
+    "absent outcome": {"status": "skipped"},
+    "referral": {"refer": True},
+    "patient and outcome": {"patient": "P777", "status": "measured"},
+}
+RESULT_FILTERS = _SHARED_FILTERS | {
+    "name": {"search": "patient777 test"},
+    "former models": {"model_version": "1"},
+    "referrals to review": {"refer": True, "review": "none"},
+    "busy reviewer": {"user": "busy"},
+    "rare reviewer": {"user": "rare"},
+    "camera, referral and year": {"device": "Camera 3", "refer": True, "since": "2022-01-01", "until": "2022-12-31"},
+}
+EVENT_FILTERS = _SHARED_FILTERS | {
+    "sender": {"user": "CAMERA"},
+    "absent user": {"user": "nobody"},
+    "action and month": {"action": "analysed", **_MONTH},
+}

@@ -1,0 +1,39 @@
+"""The web page in the test's own process, used as a browser would."""
+
+import re
+from functools import cache
+
+from fastapi.testclient import TestClient
+
+from vcdr_dicom.store import tokens, users
+
+PASSWORD = "correct horse battery"
+
+
+@cache
+def _password_hash():
+    return users.hash_password(PASSWORD)
+
+
+def add_user(context, name, role=None):
+    with context.db.write() as conn:
+        users.add_user(conn, name, users.Role(role or name), _password_hash(), actor="test")
+
+
+def add_token(context, user, days=1):
+    with context.db.write() as conn:
+        return {"Authorization": f"Bearer {tokens.add_token(conn, user, label='', days=days, actor='test')}"}
+
+
+class Browser(TestClient):
+    def __init__(self, app, address="127.0.0.1", base_url="http://localhost"):
+        super().__init__(app, base_url=base_url, client=(address, 50000), follow_redirects=False)
+
+    def csrf(self):
+        return re.search(r'name="csrf" value="(\w+)"', self.get("/login").text)[1]
+
+    def submit(self, path, **fields):
+        return self.post(path, data={"csrf": self.csrf(), **fields})
+
+    def log_in(self, name, password=PASSWORD, **fields):
+        return self.submit("/login", username=name, password=password, **fields)

@@ -1,0 +1,54 @@
+"""`vcdr export`."""
+
+import os
+import secrets
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vcdr_dicom.cli import queries
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator
+from vcdr_dicom.cli.output import print_records
+from vcdr_dicom.errors import VcdrError
+
+_KEY_BYTES = 32
+_KEY_HELP = "Keeps pseudonyms the same between exports; made if absent. Without it they are new each time."
+
+
+def export(
+    ctx: typer.Context,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
+    key_file: Annotated[Path | None, typer.Option(help=_KEY_HELP)] = None,
+    since: queries.Since = None,
+    until: queries.Until = None,
+    device: queries.Device = None,
+    model_version: queries.ModelVersion = None,
+    status: queries.Outcome = None,
+    refer: queries.Refer = None,
+    as_json: queries.Json = False,
+) -> None:
+    """Print results and their RNFL values as CSV for research, without names, IDs, UIDs or dates."""
+    from vcdr_dicom.service.lookups import Reader
+    from vcdr_dicom.service.research import ResearchRow, research_rows
+    from vcdr_dicom.store.filters import ResultFilters
+
+    filters = queries.filters_of(ResultFilters, ctx.params)
+    with open_context(config, data_dir) as context:
+        key = _read_key(key_file) if key_file else secrets.token_bytes(_KEY_BYTES)
+        Reader(context, operator(), "cli").note("exported", "research", filters, linkable=bool(key_file))
+        print_records(ResearchRow, research_rows(context, filters, key), as_csv=not as_json)
+
+
+def _read_key(path: Path) -> bytes:
+    try:
+        if not path.exists():
+            with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                print(secrets.token_hex(_KEY_BYTES), file=file)
+        key = path.read_bytes().strip()
+    except OSError as error:
+        raise VcdrError(f"cannot use the key file {path}: {error.strerror}") from None
+    if len(key) < _KEY_BYTES:
+        raise VcdrError(f"the key in {path} is shorter than {_KEY_BYTES} bytes: name a new file, and one is made")
+    return key

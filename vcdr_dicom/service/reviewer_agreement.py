@@ -1,0 +1,54 @@
+"""How well reviewers and the product agree."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
+from vcdr_dicom.stats.agreement import BlandAltman, bland_altman, cohen_kappa
+from vcdr_dicom.stats.intervals import Estimate
+from vcdr_dicom.store.reviews import Verdict, latest_reviews
+
+LATEST_REVIEWS = 5000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agreement:
+    verdicts: Counter[str]
+    eyes_corrected: int
+    product_vcdr: list[float]
+    reviewer_vcdr: list[float]
+    ratios: BlandAltman | None
+    """Product minus reviewer. An accepted ratio counts as an equal one."""
+    changed_ratios: BlandAltman | None
+    referrals: Counter[tuple[bool, bool]]
+    """By the product's advice and the reviewer's."""
+    kappa: Estimate | None
+
+
+def reviewer_agreement(conn: Connection) -> Agreement:
+    reviews = latest_reviews(conn, LATEST_REVIEWS)
+    graded = [review for review in reviews if review.verdict != Verdict.REJECTED]
+    changed = [review for review in graded if review.vcdr != review.automatic_vcdr]
+    referrals = [(review.automatic_refer, review.refer) for review in graded]
+    return Agreement(
+        verdicts=Counter(review.verdict for review in reviews),
+        eyes_corrected=sum(review.eye != review.automatic_eye for review in graded),
+        product_vcdr=[review.automatic_vcdr for review in graded],
+        reviewer_vcdr=[review.vcdr for review in graded],
+        ratios=_ratios(graded),
+        changed_ratios=_ratios(changed),
+        referrals=Counter(referrals),
+        kappa=cohen_kappa([ours for ours, _ in referrals], [theirs for _, theirs in referrals], _patients(graded)),
+    )
+
+
+def _ratios(reviews: Sequence[Row[Any]]) -> BlandAltman | None:
+    return bland_altman([r.automatic_vcdr for r in reviews], [r.vcdr for r in reviews], _patients(reviews))
+
+
+def _patients(reviews: Sequence[Row[Any]]) -> list[int]:
+    """A photograph without a patient ID counts as a patient of its own."""
+    return [review.patient_key or -review.result_id for review in reviews]

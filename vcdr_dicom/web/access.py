@@ -1,0 +1,111 @@
+"""Who is asking, and whether they may."""
+
+import hmac
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Path, Request, Response
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from vcdr_dicom.service.context import Context
+from vcdr_dicom.service.lookups import Reader
+from vcdr_dicom.store.logins import session_user
+from vcdr_dicom.store.tokens import digest, token_user
+from vcdr_dicom.store.users import Role, User
+
+RowId = Annotated[int, Path(ge=1, lt=2**63)]
+_BEARER = HTTPBearer(auto_error=False, description="A token from `vcdr token add USER`.")
+
+
+class LoginNeeded(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A request by a known user."""
+
+    request: Request
+    context: Context
+    user: User
+    reader: Reader
+
+
+def context_of(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+def cookie_of(request: Request) -> str:
+    return request.cookies.get(_cookie_name(request), "")
+
+
+def set_cookie(request: Request, response: Response, secret: str) -> None:
+    response.set_cookie(_cookie_name(request), secret, secure=request.url.is_secure, httponly=True, samesite="lax")
+
+
+def csrf_token(secret: str) -> str:
+    """Only a page that was served to this cookie's holder can know it. Before a login the cookie is just random."""
+    return digest(f"csrf {secret}")
+
+
+async def check_csrf(request: Request) -> None:
+    """Every router of pages depends on this, so that no form can be left out."""
+    if request.method in ("GET", "HEAD"):
+        return
+    secret, given = cookie_of(request), str((await request.form()).get("csrf", ""))
+    # Browsers share cookies between the ports of a host, so a neighbouring service could plant one.
+    is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    if is_foreign or not secret or not hmac.compare_digest(given.encode(), csrf_token(secret).encode()):
+        raise HTTPException(403, "This form is out of date or came from another site. Reload the page and try again.")
+
+
+def _cookie_name(request: Request) -> str:
+    # With this prefix a browser lets no other host set the cookie.
+    return "__Host-vcdr" if request.url.is_secure else "vcdr"
+
+
+def _logged_in(request: Request) -> User | None:
+    context = context_of(request)
+    secret, idle_limit = cookie_of(request), timedelta(minutes=context.settings.web_session_minutes)
+    return session_user(context.db, secret, idle_limit) if secret else None
+
+
+def _visit(request: Request, user: User, role: Role, via: str) -> Visit:
+    request.state.user = user
+    if not user.may_act_as(role):
+        raise HTTPException(403, f"This needs the role {role}.")
+    context = context_of(request)
+    return Visit(request, context, user, Reader(context, user.name, via))
+
+
+def _page_visit(role: Role) -> Callable[..., Visit]:
+    def admit(request: Request) -> Visit:
+        if user := _logged_in(request):
+            return _visit(request, user, role, "web")
+        raise LoginNeeded
+
+    return admit
+
+
+def _api_visit(role: Role) -> Callable[..., Visit]:
+    def admit(request: Request, token: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> Visit:
+        if token:
+            with context_of(request).db.read() as conn:
+                user = token_user(conn, token.credentials)
+        else:
+            user = _logged_in(request)
+        if user is None:
+            raise HTTPException(401, "Send a valid token: Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"})
+        return _visit(request, user, role, "api" if token else "web")
+
+    return admit
+
+
+Viewer = Annotated[Visit, Depends(_page_visit(Role.VIEWER))]
+Reviewer = Annotated[Visit, Depends(_page_visit(Role.REVIEWER))]
+Admin = Annotated[Visit, Depends(_page_visit(Role.ADMIN))]
+ApiViewer = Annotated[Visit, Depends(_api_visit(Role.VIEWER))]
+ApiAdmin = Annotated[Visit, Depends(_api_visit(Role.ADMIN))]

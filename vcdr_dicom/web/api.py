@@ -1,0 +1,72 @@
+"""The read-only JSON API, and the CSV downloads that the page links to."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from vcdr_dicom.service.records import Result, as_csv_lines
+from vcdr_dicom.store.event_queries import Event
+from vcdr_dicom.store.filters import EventFilters, ResultFilters, Words
+from vcdr_dicom.store.paging import Page
+from vcdr_dicom.web.access import ApiAdmin, ApiViewer
+
+router = APIRouter(prefix="/api")
+
+_LINES_PER_CHUNK = 500
+
+
+class Paging(BaseModel):
+    after: Words | None = Field(None, description="The `next` of the page before.")
+    limit: int = Field(50, ge=1, le=1000)
+
+
+class ResultQuery(Paging, ResultFilters):
+    pass
+
+
+class EventQuery(Paging, EventFilters):
+    pass
+
+
+class CsvResponse(StreamingResponse):
+    media_type = "text/csv"
+
+
+@router.get("/results")
+def results(visit: ApiViewer, query: Annotated[ResultQuery, Query()]) -> Page[Result]:
+    """A page of the results that stand."""
+    page = visit.reader.results(query, query.after, query.limit)
+    return Page([Result.of(row) for row in page.items], page.next)
+
+
+@router.get("/results.csv", response_class=CsvResponse)
+def results_csv(visit: ApiViewer, filters: Annotated[ResultFilters, Query()]) -> CsvResponse:
+    """All matching results, streamed."""
+    return _download("results.csv", Result, visit.reader.all_results(filters))
+
+
+@router.get("/audit")
+def audit(visit: ApiAdmin, query: Annotated[EventQuery, Query()]) -> Page[Event]:
+    """A page of the audit log, newest first. For admins."""
+    return visit.reader.events(query, query.after, query.limit)
+
+
+@router.get("/audit.csv", response_class=CsvResponse)
+def audit_csv(visit: ApiAdmin, filters: Annotated[EventFilters, Query()]) -> CsvResponse:
+    """All matching events, streamed. For admins."""
+    return _download("audit.csv", Event, visit.reader.all_events(filters))
+
+
+def _download(name: str, model: type[BaseModel], records: Iterable[BaseModel]) -> CsvResponse:
+    def chunks() -> Iterator[str]:
+        # Without this mark Excel misreads every name that is not ASCII.
+        yield "\N{BYTE ORDER MARK}"
+        lines = as_csv_lines(model, records)
+        while chunk := "".join(islice(lines, _LINES_PER_CHUNK)):
+            yield chunk
+
+    return CsvResponse(chunks(), headers={"Content-Disposition": f'attachment; filename="{name}"'})

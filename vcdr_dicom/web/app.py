@@ -1,0 +1,79 @@
+"""The application: its routes, and how faults are answered."""
+
+from http import HTTPStatus
+from pathlib import Path
+from urllib.parse import urlencode
+
+import structlog
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from vcdr_dicom import __version__
+from vcdr_dicom.analysis.findings import NOTICE
+from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.service.context import Context
+from vcdr_dicom.store.database import UNAVAILABLE
+from vcdr_dicom.store.filters import explain
+from vcdr_dicom.web import api, exams, health, lists, login, patient, queue, result, studies
+from vcdr_dicom.web.access import LoginNeeded, check_csrf
+from vcdr_dicom.web.rendering import render
+from vcdr_dicom.web.transport import MAX_BODY_BYTES, TransportRules
+
+log = structlog.get_logger()
+
+
+def create_app(context: Context) -> FastAPI:
+    app = FastAPI(
+        title="vcdr-dicom",
+        description=f"Results and the audit log, to read only. {NOTICE}",
+        version=__version__,
+        openapi_url="/api/openapi.json",
+        # These two pages load their scripts from elsewhere.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        max_body_size=MAX_BODY_BYTES,
+        # Spans and their logs would carry the names that people search for.
+        telemetry={"tracing": False, "logs": False, "auto_configure": False},
+    )
+    app.state.context = context
+    pages = APIRouter(dependencies=[Depends(check_csrf)], include_in_schema=False)
+    for module in (login, lists, result, patient, exams, studies, queue):
+        pages.include_router(module.router)
+    app.include_router(pages)
+    app.include_router(api.router)
+    app.include_router(health.router(context), include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.add_middleware(TransportRules)
+    app.add_exception_handler(LoginNeeded, _ask_for_login)
+    for fault in (HTTPException, RequestValidationError, VcdrError, *UNAVAILABLE):
+        app.add_exception_handler(fault, _explain_fault)
+    return app
+
+
+def _ask_for_login(request: Request, _: Exception) -> Response:
+    wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+    is_worth_returning = request.method == "GET" and wanted != "/"
+    return RedirectResponse(f"/login?{urlencode({'next': wanted})}" if is_worth_returning else "/login", 303)
+
+
+def _explain_fault(request: Request, error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            status, message = error.status_code, error.detail
+        case RequestValidationError():
+            status, message = 422, explain(error.errors())
+        case VcdrError():
+            status, message = 400, str(error)
+        case _:
+            log.error("web.database_away", exc_info=error)
+            status, message = 503, "The database does not answer. Try again shortly."
+    if request.url.path.startswith("/api/"):
+        response: Response = JSONResponse({"detail": message}, status)
+    else:
+        response = render(request, "fault", status, title=HTTPStatus(status).phrase, message=message)
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response

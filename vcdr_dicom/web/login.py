@@ -1,0 +1,60 @@
+"""Logging in and out."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from vcdr_dicom.store import logins
+from vcdr_dicom.store.tokens import new_secret
+from vcdr_dicom.store.users import any_user
+from vcdr_dicom.web.access import Viewer, context_of, cookie_of, csrf_token, set_cookie
+from vcdr_dicom.web.rendering import render
+
+router = APIRouter()
+
+Typed = Annotated[str, Form(max_length=1024, pattern=r"^[^\x00]*$")]
+
+
+@router.get("/login")
+def login_form(request: Request, next: str = "/") -> Response:
+    return _form(request, next)
+
+
+@router.post("/login")
+def log_in(request: Request, username: Typed = "", password: Typed = "", next: Typed = "/") -> Response:
+    try:
+        secret = logins.log_in(
+            context_of(request).db, username, password, request.client.host if request.client else ""
+        )
+    except logins.Throttled as error:
+        response = _form(request, next, str(error), 429)
+        response.headers["Retry-After"] = str(logins.THROTTLE_WINDOW.seconds)
+        return response
+    if secret is None:
+        return _form(request, next, "Wrong name or password.", 401)
+    # Only a path on this site: browsers read //host and /\host as another.
+    response = RedirectResponse(next if re.fullmatch(r"/(?![/\\])[!-~]*", next) else "/", 303)
+    set_cookie(request, response, secret)
+    return response
+
+
+@router.post("/logout")
+def log_out(visit: Viewer) -> Response:
+    with visit.context.db.write() as conn:
+        logins.log_out(conn, cookie_of(visit.request), visit.user)
+    response = RedirectResponse("/login", 303)
+    set_cookie(visit.request, response, new_secret())
+    return response
+
+
+def _form(request: Request, next_page: str, error: str | None = None, status: int = 200) -> Response:
+    with context_of(request).db.read() as conn:
+        has_users = any_user(conn)
+    secret = cookie_of(request) or new_secret()
+    values = {"next": next_page, "error": error, "has_users": has_users, "csrf": csrf_token(secret)}
+    response = render(request, "login", status, **values)
+    if not cookie_of(request):
+        set_cookie(request, response, secret)
+    return response

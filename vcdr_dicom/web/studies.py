@@ -1,0 +1,48 @@
+"""Statistics over the site's results: agreement with reviewers, and correlation with OCT.
+
+Matplotlib and SciPy are loaded only when one of these is opened, since they take seconds to import.
+"""
+
+from fastapi import APIRouter, Response
+
+from vcdr_dicom.service.reviewer_agreement import LATEST_REVIEWS, reviewer_agreement
+from vcdr_dicom.web.access import Viewer
+from vcdr_dicom.web.rendering import data_address, render
+
+router = APIRouter()
+
+
+@router.get("/agreement")
+def agreement(visit: Viewer) -> Response:
+    from vcdr_dicom.stats.plots import bland_altman_plot, to_svg
+
+    with visit.context.db.read() as conn:
+        found = reviewer_agreement(conn)
+    visit.reader.note("viewed", "agreement")
+    plot = None
+    if found.ratios:
+        figure = bland_altman_plot(found.product_vcdr, found.reviewer_vcdr, found.ratios, "Product minus reviewer")
+        plot = data_address("image/svg+xml", to_svg(figure).encode())
+    return render(visit.request, "agreement", agreement=found, plot=plot, latest=LATEST_REVIEWS)
+
+
+@router.get("/correlation")
+def correlation(visit: Viewer) -> Response:
+    from vcdr_dicom.service.correlation import correlation_study
+    from vcdr_dicom.stats.correlation_plots import PLOT_NAMES, plot_png
+    from vcdr_dicom.stats.correlation_table import HEADINGS, agreement_sentence, table_rows
+
+    window_days = visit.context.settings.pairing_window_days
+    with visit.context.db.read() as conn:
+        study = correlation_study(conn, window_days)
+    visit.reader.note("viewed", "correlation")
+    return render(
+        visit.request,
+        "correlation",
+        study=study,
+        window_days=window_days,
+        headings=HEADINGS,
+        rows=table_rows(study),
+        agreement=agreement_sentence(study),
+        plots={name: data_address("image/png", png) for name in PLOT_NAMES if (png := plot_png(study, name))},
+    )
