@@ -9,8 +9,8 @@ import pytest
 from tests.support.findings import findings, ungradable
 from tests.support.reports import FIRST, content, poppler, shot, text_of, visits
 from vcdr_dicom.analysis.findings import NOTICE, Camera, Defect, EyeSource
+from vcdr_dicom.dicom.pdfium import rasterise
 from vcdr_dicom.dicom.report.content import Judgement
-from vcdr_dicom.dicom.report.documents import rasterise
 from vcdr_dicom.dicom.report.page import draw_page
 from vcdr_dicom.rnfl.exam import HOURS, MEAN, SIGNAL, RnflExam, Source
 

@@ -1,5 +1,6 @@
 """Pictures of a result: the disc's crop, its outlines, and a sheet that shows them beside the findings."""
 
+import math
 import textwrap
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
@@ -8,7 +9,7 @@ import cv2
 import numpy as np
 
 from vcdr_dicom.analysis.advice import EYE_NAMES
-from vcdr_dicom.analysis.findings import NOTICE, Findings, Measurement
+from vcdr_dicom.analysis.findings import NOTICE, Eye, Findings, Measurement
 from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.views import View
 from vcdr_dicom.arrays import Pixels, Points
@@ -93,6 +94,12 @@ def outlined_whole(picture: Picture, measurement: Measurement | None, *, width: 
     for points, colour in _outlines(measurement) if measurement else ():
         _draw_outline(whole, points * scale, colour, 1)
     return whole
+
+
+def dial_point(centre: tuple[float, float], eye: Eye, position: float, radius: float) -> tuple[float, float]:
+    """As the eye is seen: clock position 3, the nasal side, is on the right for a right eye."""
+    angle = math.radians(30 * position)
+    return centre[0] + radius * math.sin(angle) * (1 if eye == "R" else -1), centre[1] - radius * math.cos(angle)
 
 
 def _outlines(measurement: Measurement) -> list[tuple[Points, Colour]]:

@@ -77,7 +77,7 @@ def _shot(context: Context, conn: Connection, row: Row[Any]) -> Shot:
         device=_camera(row),
         eye=row.eye,
         measurement=found,
-        reading=_reading(row, found.referral_reasons) if found else None,
+        reading=reading_of(row, found.referral_reasons) if found else None,
         reason=row.reason,
         warnings=findings.warnings if findings else (),
         provenance=findings.provenance if findings else None,
@@ -86,7 +86,7 @@ def _shot(context: Context, conn: Connection, row: Row[Any]) -> Shot:
     )
 
 
-def _reading(row: Row[Any], reasons: tuple[str, ...] = ()) -> Reading:
+def reading_of(row: Row[Any], reasons: tuple[str, ...] = ()) -> Reading:
     """The row decides on referral, since a reviewer may overrule the thresholds."""
     return Reading(
         eye=row.eye,
@@ -111,7 +111,7 @@ def _earlier_visits(conn: Connection, study: Sequence[Row[Any]], eye: Eye) -> li
     for row in conn.execute(query.order_by(results.c.acquired_at, results.c.id)):
         days[row.acquired_at.date()].append(row)
     recent = list(days.values())[1 - MOST_VISITS :]
-    best = [own[choice.index].id for own in recent if (choice := choose_best(list(map(_reading, own)), eye))]
+    best = [own[choice.index].id for own in recent if (choice := choose_best(list(map(reading_of, own)), eye))]
     return list(conn.execute(select(results).where(results.c.id.in_(best)).order_by(results.c.acquired_at)))
 
 

@@ -6,18 +6,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from vcdr_dicom.analysis.findings import Eye
+from vcdr_dicom.analysis.overlay import dial_point
 from vcdr_dicom.dicom.report.content import Visit
 from vcdr_dicom.dicom.report.sheet import ACCENT, ALARM, INK, PALE, RULE, SMALL, WHITE, Point, Sheet, Style
 
 SIDES = {12: "S", 3: "N", 6: "I", 9: "T"}
 DIAL_RADIUS = 33
 _RIM = (205, 214, 226)
-
-
-def dial_point(centre: Point, eye: Eye, position: float, radius: float) -> Point:
-    """As the eye is seen: clock position 3, the nasal side, is on the right for a right eye."""
-    angle = math.radians(30 * position)
-    return centre[0] + radius * math.sin(angle) * (1 if eye == "R" else -1), centre[1] - radius * math.cos(angle)
 
 
 def sector_dial(sheet: Sheet, centre: Point, eye: Eye, ratios: Sequence[float]) -> None:

@@ -1,23 +1,18 @@
 """The page as DICOM objects."""
 
-from contextlib import closing
 
-import numpy as np
-import pypdfium2
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 from pydicom.uid import EncapsulatedPDFStorage, SecondaryCaptureImageStorage
 
-from vcdr_dicom.arrays import Pixels
 from vcdr_dicom.dicom.codes import code_item
 from vcdr_dicom.dicom.header import Header
 from vcdr_dicom.dicom.objects import Reference, new_object
-from vcdr_dicom.dicom.pdfium import PDFIUM_LOCK
+from vcdr_dicom.dicom.pdfium import rasterise
 from vcdr_dicom.dicom.report.content import Content, Edition
 from vcdr_dicom.dicom.report.page import TITLE, draw_page
 from vcdr_dicom.dicom.uids import derive_uid
 
-CAPTURE_DPI = 144
 _PDF_SERIES, _CAPTURE_SERIES = 9003, 9004
 _IMAGING_REPORT = Code("18748-4", "LN", "Diagnostic Imaging Report")
 
@@ -61,15 +56,6 @@ def build_capture(content: Content, edition: Edition, pdf: Dataset) -> Dataset:
     dataset.ImageLaterality = "B"
     dataset.set_pixel_data(rasterise(pdf.EncapsulatedDocument), "RGB", 8, generate_instance_uid=False)
     return dataset
-
-
-def rasterise(document: bytes) -> Pixels:
-    with (
-        PDFIUM_LOCK,
-        closing(pypdfium2.PdfDocument(document)) as pdf,
-        closing(pdf[0].render(scale=CAPTURE_DPI / 72, rev_byteorder=True)) as bitmap,
-    ):
-        return np.array(bitmap.to_numpy())
 
 
 def _new_report(content: Content, edition: Edition, sop_class: str, uid: str, modality: str, series: int) -> Dataset:

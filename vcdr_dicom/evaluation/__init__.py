@@ -1,0 +1,1 @@
+"""`vcdr evaluate`: the analysis of labelled photographs, held against their labels."""
