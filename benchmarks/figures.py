@@ -10,6 +10,12 @@ class Figure:
     unit: str
     at_least: float | None = None
     at_most: float | None = None
+    times_reference: float | None = None
+    """How many times quicker than the published recipe this time ("s") or rate ("a second") should be."""
+
+    def against(self, reference_seconds: float) -> "Figure":
+        seconds = self.value if self.unit == "s" else 1 / self.value
+        return Figure("  against the reference", reference_seconds / seconds, "x", at_least=self.times_reference)
 
     @property
     def verdict(self) -> str:

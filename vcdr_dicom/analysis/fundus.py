@@ -1,12 +1,16 @@
 """What a picture's colours say of it, before any network looks."""
 
+import math
+
+import cv2
 import numpy as np
 
 from vcdr_dicom.analysis.findings import Defect
-from vcdr_dicom.analysis.views import BLACK_LEVEL
+from vcdr_dicom.analysis.views import BLACK_LEVEL, brightest_channel, shrink
 from vcdr_dicom.arrays import Floats, Pixels
 
 DARK_LEVEL = 20
+LEAST_COLOUR_RESIDUAL = 0.006
 
 
 def _samples(pixels: Pixels, *, brighter_than: int) -> Floats:
@@ -16,17 +20,38 @@ def _samples(pixels: Pixels, *, brighter_than: int) -> Floats:
 
 
 def is_colour(pixels: Pixels) -> bool:
-    """False for a grey picture stored as RGB, even with coloured marks on it. A dark frame is given the doubt."""
+    """False for a grey picture stored as RGB, even if tinted or marked in colour. A dark frame is given the doubt."""
     lit = _samples(pixels, brighter_than=DARK_LEVEL)
     lit = lit[lit.min(1) < 240]
-    return len(lit) < 100 or bool((np.ptp(lit, axis=1) > 4).mean() > 0.25)
+    if len(lit) < 100:
+        return True
+    is_grey = (np.ptp(lit, axis=1) > 4).mean() < 0.25
+    is_green = (lit[:, 0] < 0.1 * lit[:, 1]).mean() > 0.9
+    return not (is_grey or is_green or _tint_residual(pixels) < LEAST_COLOUR_RESIDUAL)
+
+
+def _tint_residual(pixels: Pixels) -> float:
+    """How much of the colour is not a function of brightness, as a share of the mean brightness."""
+    step = max(1, max(pixels.shape) // 256)
+    small = np.ascontiguousarray(pixels[::step, ::step])
+    factor = min(1.0, 32 / max(small.shape))
+    # Blocks average JPEG's colour noise away; those that touch black or clip would add colours of their own.
+    usable = shrink(cv2.inRange(brightest_channel(small), np.array(DARK_LEVEL), np.array(250)), factor) == 255
+    blocks = shrink(small.astype(np.float32), factor)[usable]
+    brightness = blocks.mean(1)
+    if len(blocks) < 100 or brightness.std() < 4:
+        return math.inf
+    curve = np.vander(brightness / 255, 4)
+    return float(np.abs(blocks - curve @ np.linalg.lstsq(curve, blocks)[0]).mean() / brightness.mean())
 
 
 def is_red_green(pixels: Pixels) -> bool:
-    """Two lasers leave blue empty. A dim white flash does too, but then red far outweighs green."""
+    """Two lasers leave blue empty. A dim white flash nearly does too, but then red far outweighs green."""
     lit = _samples(pixels, brighter_than=DARK_LEVEL)
-    red, green, blue = np.median(lit, axis=0) if len(lit) else (0, 0, 0)
-    return bool(green > 0.62 * red and blue < 0.15 * green)
+    if not len(lit):
+        return False
+    red, green, blue = np.median(lit, axis=0)
+    return bool(np.percentile(lit[:, 2], 90) <= 3 or (green > 0.62 * red and blue < 0.15 * green))
 
 
 def whole_picture_defect(field: Pixels) -> Defect | None:
@@ -38,8 +63,8 @@ def whole_picture_defect(field: Pixels) -> Defect | None:
     if (lit.min(1) > 240).mean() > 0.55:
         is_page = (np.ptp(lit, axis=1) <= 4).mean() > 0.6 and (lit.max(1) < 200).mean() > 0.01
         return Defect.NOT_FUNDUS if is_page else Defect.OVEREXPOSED
-    # The retina reflects red best and blue worst; a red-free picture may be shown in green.
-    warm = (np.maximum(red, green) > blue + 2) & (red > 0.2 * green)
+    # The retina reflects red best and blue worst.
+    warm = np.maximum(red, green) > blue + 2
     return None if is_colour(field) and warm.mean() > 0.35 else Defect.NOT_FUNDUS
 
 

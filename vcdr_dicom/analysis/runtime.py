@@ -24,6 +24,7 @@ def choose_providers(device: str) -> list[object]:
         )
     if device == "cpu" or not offered:
         return [CPU]
+    onnxruntime.preload_dlls()  # Finds CUDA and cuDNN where pip installed them.
     # TF32 would round differently from the CPU, and an exhaustive search would recur for every batch size.
     return [(CUDA, {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}), CPU]
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from vcdr_dicom.analysis.views import shrink
 from vcdr_dicom.arrays import Floats, Pixels
 from vcdr_dicom.errors import VcdrError
-from vcdr_dicom.manifest import Entry
+from vcdr_dicom.manifest import Entry, read_masks
 from vcdr_dicom.training.recipe import Stage
 
 MODEL_LABELLED = "model_labelled"
@@ -33,23 +32,13 @@ class Example:
 
 
 def read_pixels(entry: Entry) -> Pixels:
-    return _read(entry.image, cv2.IMREAD_COLOR_RGB)
-
-
-def _read(path: Path, mode: int) -> Pixels:
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), mode) if path.is_file() and path.stat().st_size else None
+    try:
+        pixels = cv2.imdecode(np.fromfile(entry.image, np.uint8), cv2.IMREAD_COLOR_RGB)
+    except (OSError, cv2.error):
+        pixels = None
     if pixels is None:
-        raise VcdrError(f"{path} is missing, or is not a JPEG, PNG or TIFF picture")
+        raise VcdrError(f"{entry.image} is missing, or is not a JPEG, PNG or TIFF picture")
     return pixels
-
-
-def read_masks(entry: Entry) -> Pixels | None:
-    if entry.mask is None:
-        return None
-    levels = _read(entry.mask, cv2.IMREAD_GRAYSCALE)
-    if levels.max() <= 64:
-        raise VcdrError(f"{entry.mask} outlines no disc: a mask holds 0 for background, 128 for rim and 255 for cup")
-    return np.dstack([levels > 64, levels > 192]).astype(np.uint8) * 255
 
 
 def load_example(entry: Entry, *, largest_disc_px: float) -> Example | None:
@@ -65,8 +54,7 @@ def load_example(entry: Entry, *, largest_disc_px: float) -> Example | None:
         x, y = moments["m10"] / moments["m00"] + 0.5, moments["m01"] / moments["m00"] + 0.5
         diameter = 2 * math.sqrt(moments["m00"] / math.pi)
     else:
-        assert entry.disc_x is not None and entry.disc_y is not None
-        x, y, diameter = entry.disc_x, entry.disc_y, TYPICAL_DISC_SHARE[entry.view] * pixels.shape[1]
+        x, y, diameter = entry.disc_x or 0, entry.disc_y or 0, TYPICAL_DISC_SHARE[entry.view] * pixels.shape[1]
     eye = entry.eye or _eye_from_side(entry, x / pixels.shape[1])
     if diameter > largest_disc_px:
         height, width = pixels.shape[:2]
@@ -74,6 +62,18 @@ def load_example(entry: Entry, *, largest_disc_px: float) -> Example | None:
         pixels, masks = shrink(pixels, factor), None if masks is None else shrink(masks, factor)
         x, y, diameter = x * pixels.shape[1] / width, y * pixels.shape[0] / height, largest_disc_px
     return Example(entry, pixels, masks, x, y, diameter, entry.vcdr, eye, MODEL_LABELLED in entry.columns)
+
+
+def without_odd_discs(examples: list[Example]) -> list[Example]:
+    """Drop model labels whose disc is far from their set's usual size: those are mostly atrophy or glare."""
+    shares = np.array([example.diameter_px / example.pixels.shape[1] for example in examples])
+    sets = np.array([example.entry.set for example in examples])
+    usual = {name: np.median(shares[sets == name]) for name in set(sets)}
+    return [
+        example
+        for example, share in zip(examples, shares, strict=True)
+        if not example.model_labelled or 0.68 < share / usual[example.entry.set] < 1.4
+    ]
 
 
 def _eye_from_side(entry: Entry, share_from_left: float) -> str | None:

@@ -17,7 +17,7 @@ def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Module:
 
 
 class LightDecoder(nn.Module):
-    """A feature pyramid that stops at a quarter of the input's size: outlines are smooth, so logits interpolate well."""
+    """A feature pyramid that stops at a quarter of the size: outlines are smooth, so logits interpolate well."""
 
     WIDTHS = (96, 64, 48, 24)
 

@@ -14,7 +14,7 @@ from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.runtime import Model
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.manifest import Entry
-from vcdr_dicom.training.examples import load_example, read_pixels
+from vcdr_dicom.training.examples import load_example, read_pixels, without_odd_discs
 from vcdr_dicom.training.export import export
 from vcdr_dicom.training.loop import Report, checkpoint_path, read_checkpoint, train_stage
 from vcdr_dicom.training.recipe import Recipe, Stage
@@ -32,7 +32,7 @@ def run_stages(
         raise VcdrError(f"the recipe has no stage {', '.join(sorted(unknown))}")
     stages = _stages_folder(folder)
     stages.mkdir(parents=True, exist_ok=True)
-    entries = [entry for entry in entries if entry.split == "train" and entry.view != "angiogram"]
+    entries = [entry for entry in entries if entry.split == "train" and entry.is_fundus]
     for stage in recipe.stage:
         if only and stage.name not in only:
             continue
@@ -46,9 +46,9 @@ def run_stages(
                 raise VcdrError(f"stage {stage.name} needs {earlier.name}, which is not trained yet")
         report = reporter(stage)
         # The disc is held a little larger than the network sees it, which bounds memory on full-size photographs.
-        disc_px = 72 if stage.task == "locator" else 1.35 * stage.size / stage.span_discs
+        disc_px = stage.size * (0.375 if stage.task == "locator" else 1.35 / stage.span_discs)
         loaded = (load_example(entry, largest_disc_px=disc_px) for entry in _taught(stage, entries, folder))
-        samples = SAMPLES[stage.task](stage, [example for example in loaded if example])
+        samples = SAMPLES[stage.task](stage, without_odd_discs([example for example in loaded if example]))
         export(train_stage(samples, stages, report), stage, exported)
 
 

@@ -21,6 +21,8 @@ Sample = dict[str, Floats]
 Labels = dict[str, float | Floats]
 UNKNOWN = math.nan
 MODEL_LABEL_WEIGHT = 0.3
+LOCATOR_DISC_PX = {"wide": (6, 26), "whole": (7, 72), "disc": (30, 100)}
+"""The range of disc diameters that a locator is shown, in a 192 px view."""
 
 
 class Samples(Dataset[Sample]):
@@ -75,8 +77,8 @@ class LocatorSamples(Samples):
         if rng.random() < 0.06:
             draw = negatives.everyday_view if rng.random() < 0.6 else negatives.outer_eye
             return augment.recolour(rng, draw(rng, size), 1.0), labels
-        smallest, largest = {"wide": (6, 26), "whole": (7, 72), "disc": (30, 100)}[example.entry.view]
-        diameter = log_uniform(rng, smallest, largest)
+        smallest, largest = LOCATOR_DISC_PX[example.entry.view]
+        diameter = log_uniform(rng, smallest, largest) * size / 192
         side_px = size * example.diameter_px / diameter
         if rng.random() < (0.35 if example.entry.view == "wide" else 0.1):
             x, y = rng.uniform(0, 1, 2) * example.pixels.shape[1::-1]
@@ -85,7 +87,7 @@ class LocatorSamples(Samples):
         view = self.turned(rng, x, y, side_px)
         pixels = view.render(example.pixels)
         disc = view.from_picture(np.array([[example.x, example.y]]))[0]
-        if example.entry.view == "whole" and diameter < 18 and rng.random() < 0.65:
+        if example.entry.view == "whole" and diameter < 18 * size / 192 and rng.random() < 0.65:
             pixels = simulate.add_periphery(rng, pixels)
         elif rng.random() < 0.1:
             pixels = artefacts.add_lids(rng, pixels)

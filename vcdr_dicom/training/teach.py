@@ -7,10 +7,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from skimage.draw import polygon2mask
 
 from vcdr_dicom.analysis.locate import Candidate
 from vcdr_dicom.analysis.picture import Picture
+from vcdr_dicom.analysis.raster import fill_outline
 from vcdr_dicom.analysis.runtime import Model
 from vcdr_dicom.analysis.scene import Scene
 from vcdr_dicom.analysis.search import Trial, search, settle
@@ -34,7 +34,8 @@ def model_label(entries: list[Entry], locator: Model, segmenter: Model, folder: 
             ratios[_key(entry)] = _label(entry, locator, segmenter, folder / f"{_key(entry)}.png")
     index.write_text(json.dumps(ratios))
 
-    taught = {number: ratio for number, entry in enumerate(entries) if (ratio := ratios.get(_key(entry))) is not None}
+    found = {number: ratios[_key(entry)] for number, entry in enumerate(entries) if entry.mask is None}
+    taught = {number: ratio for number, ratio in found.items() if ratio is not None}
     gaps: dict[str, list[float]] = {}
     for number, ratio in taught.items():
         if (stated := entries[number].vcdr) is not None:
@@ -60,7 +61,7 @@ def _label(entry: Entry, locator: Model, segmenter: Model, mask_path: Path) -> f
         return None
     mask = np.zeros(pixels.shape[:2], np.uint8)
     for shape, level in ((outlined.disc, 128), (outlined.cup, 255)):
-        mask[polygon2mask(mask.shape, shape.outline[:, ::-1] - 0.5)] = level  # type: ignore[no-untyped-call]
+        mask[fill_outline(tuple(map(tuple, shape.outline)), *pixels.shape[:2])] = level
     cv2.imencode(".png", mask)[1].tofile(mask_path)
     return outlined.cup.height / outlined.disc.height
 
