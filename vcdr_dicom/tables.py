@@ -107,9 +107,15 @@ def _splittings(name: str, content: bytes) -> Iterator[tuple[str, Iterator[list[
 
 
 def _split(name: str, text: str, separator: str) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    # An open quotation mark swallows the rest of the file, and with it the mark put at its end.
+    reader = csv.reader(io.StringIO(f"{text}\n\0", newline=""), delimiter=separator, skipinitialspace=True)
     try:
-        yield from reader
+        for number, cells in enumerate(reader, start=1):
+            if cells == ["\0"]:
+                return
+            if cells and cells[-1].endswith("\0"):
+                raise TableError(f"{name}, row {number}: a quotation mark is left open")
+            yield cells
     except csv.Error as error:
         raise TableError(f"{name}, line {reader.line_num}: {error}; is a quotation mark left open?") from error
 

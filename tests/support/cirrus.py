@@ -14,6 +14,7 @@ from reportlab.lib.pagesizes import A4, LEGAL, LETTER
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
+from tests.support import oct
 from vcdr_dicom.rnfl import exam
 
 FONT_FOLDER = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
@@ -50,6 +51,9 @@ class Style:
     ink: str = "black"
     palette: tuple[str, ...] = PALETTES[0]
     numbers_inside: bool = False
+    lines: str | None = "black"
+    hollow: bool = False
+    units: bool = True
     jpeg: bool = False
     page: tuple[float, float] = LETTER
     shift: tuple[float, float] = (0, 0)
@@ -71,6 +75,9 @@ class Style:
             ink=rng.choice(("black", "black", "#303030", "#101850")),
             palette=rng.choice(PALETTES),
             numbers_inside=rng.random() < 0.4,
+            lines=rng.choice(("black", "black", "grey", "white", None)),
+            hollow=rng.random() < 0.3,
+            units=rng.random() < 0.8,
             jpeg=rng.random() < 0.2,
             page=rng.choice((LETTER, A4, LEGAL)),
             shift=(rng.uniform(-25, 25), rng.uniform(0, 30)),
@@ -131,10 +138,12 @@ def summary_table(eyes, style, headings=LABELS):
             cells += [((144, 273), "84%" if len(eyes) == 2 else "N/A")]
         for (left, right), text in cells:
             fill = rng.choice(style.palette) if left else "white"
-            sheet.draw.rectangle(sheet.at(left, top, right, bottom), fill, "black")
+            sheet.draw.rectangle(sheet.at(left, top, right, bottom), fill, style.lines)
             # Computer Modern has other glyphs at these places.
             plain = text.translate(str.maketrans("µ²³", "u23")) if "cmss" in style.font else text
-            sheet.text((left + right) / 2, (top + bottom) / 2, plain)
+            sheet.text(
+                (left + right) / 2, (top + bottom) / 2, plain if style.units or not left else plain.split(" ")[0]
+            )
     return sheet.image
 
 
@@ -143,7 +152,12 @@ def dial(numbers, style, letters=()):
     radius, out = (57, 44) if style.numbers_inside else (34, 47)
     for index in range(len(numbers)):
         circle = sheet.at(58 - radius, 58 - radius, 58 + radius, 58 + radius)
-        sheet.draw.pieslice(circle, (index - 0.5) * step - 90, (index + 0.5) * step - 90, rng.choice(style.palette), 0)
+        sheet.draw.pieslice(
+            circle, (index - 0.5) * step - 90, (index + 0.5) * step - 90, rng.choice(style.palette), style.lines
+        )
+    if style.hollow and not letters:
+        hole = radius * 0.5
+        sheet.draw.ellipse(sheet.at(58 - hole, 58 - hole, 58 + hole, 58 + hole), "white", style.lines)
     for texts, distance in ((numbers, out), (letters, 20)):
         for index, text in enumerate(texts):
             angle = math.radians(index * step)
@@ -204,3 +218,24 @@ def report_pdf(eyes, style=Style(), *, patient_id="TEST-1", day=date(2024, 3, 4)
         page.drawImage(ImageReader(io.BytesIO(encoded.getvalue())), x, -y - height, width, height)
     page.save()
     return document.getvalue()
+
+
+def read(document, **attributes):
+    return oct.exams_in(oct.encapsulated_pdf(document, **attributes))
+
+
+def trial(seed):
+    """What becomes of each eye of a report in a random style: read, held or wrong."""
+    rng = random.Random(seed)
+    style = Style.varied(rng)
+    eyes = {eye: eye_values(rng) for eye in rng.choice(("RL", "RL", "R", "L"))}
+    exams = read(report_pdf(eyes, style))
+
+    def outcome(eye):
+        if eye not in exams or not exams[eye].values:
+            return "held"
+        # A cup volume in doubt is left out.
+        values = {exam.CUP_VOLUME: eyes.get(eye, {}).get(exam.CUP_VOLUME), **exams[eye].values}
+        return "read" if values == eyes.get(eye) and exams[eye].exam_date == date(2024, 3, 4) else "wrong"
+
+    return [outcome(eye) for eye in {**eyes, **exams}]

@@ -1,9 +1,14 @@
 """DICOM objects that carry RNFL values."""
 
+import io
+
 from pydicom import FileMetaDataset, uid
 
+from tests.support.datasets import header_of, to_bytes
 from vcdr_dicom.dicom.codes import Code, code_item
+from vcdr_dicom.dicom.files import read_dataset
 from vcdr_dicom.dicom.objects import item
+from vcdr_dicom.dicom.rnfl.read import read_exams
 from vcdr_dicom.rnfl import exam
 
 # Written out, so as not to share a mistake with the reader.
@@ -104,3 +109,8 @@ def raw_data(xml: bytes, eye="R", block=0x12, **attributes):
     dataset.add_new((0x0073, block), "LO", "99TEST")
     dataset.add_new((0x0073, block << 8 | 0x55), "OB", xml + b"\0" * (len(xml) % 2))
     return dataset
+
+
+def exams_in(dataset):
+    """By eye, read from the object's bytes."""
+    return {each.eye: each for each in read_exams(read_dataset(io.BytesIO(to_bytes(dataset))), header_of(dataset))}

@@ -14,7 +14,7 @@ from vcdr_dicom.rnfl.exam import RnflExam, Source
 from vcdr_dicom.rnfl.matching import Photograph, merged, nearest_exam
 from vcdr_dicom.store.rnfl_tables import State
 from vcdr_dicom.store.rnfl_tables import rnfl_readings as readings
-from vcdr_dicom.store.tables import patients, results
+from vcdr_dicom.store.tables import instances, patients, results
 
 # A rejection or correction supersedes the result that it judges, so this is what stands.
 _PAIRABLE = (
@@ -22,6 +22,8 @@ _PAIRABLE = (
     results.c.status == Status.MEASURED,
     results.c.eye.is_not(None),
     results.c.vcdr.is_not(None),
+    # A photograph that states no date has its arrival in place of one, which may be years off.
+    exists().where(instances.c.id == results.c.instance_id, instances.c.received_at != results.c.acquired_at),
 )
 
 

@@ -21,6 +21,7 @@ from vcdr_dicom.dicom.rnfl.page import Bitmap, Line, read_bitmaps, read_lines
 from vcdr_dicom.dicom.rnfl.summary_table import Column, read_summary_table
 from vcdr_dicom.rnfl.checks import inconsistent
 from vcdr_dicom.rnfl.exam import (
+    CUP_VOLUME,
     HOURS,
     INFERIOR,
     MEAN,
@@ -122,7 +123,10 @@ def _values(figures: _Figures, eye: Eye) -> dict[str, float]:
     if any(dial.eye not in (None, eye) for dial in dials):
         raise Doubt("The letters T and N on a dial are those of the other eye")
     table = figures.columns[eye].values
-    if doubtful := [QUANTITIES[name].label for name in QUANTITIES if table.get(name, 0) is None]:
+    # Nothing uses the cup's volume, so a doubtful one is only left out.
+    if doubtful := [
+        each.label for name, each in QUANTITIES.items() if name != CUP_VOLUME and table.get(name, 0) is None
+    ]:
         raise Doubt(f"Not read beyond doubt: {', '.join(doubtful)}")
     quadrants, hours = (dial.thicknesses_um for dial in dials)
     values = {name: value for name, value in table.items() if value is not None}

@@ -15,9 +15,10 @@ from vcdr_dicom.dicom.rnfl.ocr import read_number, read_text
 
 _SIZE = 464
 _LINE_REACH = 4.5
+_FAINTEST_LINE = 0.14
 _LETTER_GAP = 18
 _MOST_WORDS = 30
-_THICKNESS = re.compile(r"([1-9]\d{0,2})(?:[μu]m)?")
+_THICKNESS = re.compile(r"\W?([1-9]\d{1,2})()(?:[μu]m)?\W?")
 
 
 @dataclass(frozen=True)
@@ -77,16 +78,24 @@ def _words_by_sector(ink: Floats, marks: Pixels, centre: tuple[float, float], co
     radius, step = np.hypot(x, y), 2 * math.pi / count
     from_border = radius * np.abs(np.sin(np.arctan2(x, -y) % step - step / 2))
     spokes = from_border < _LINE_REACH
-    drawing = _long_marks(marks)
-    lines = drawing & (spokes | _rings(drawing, radius))
-    glyphs = cv2.morphologyEx(marks & ~lines, cv2.MORPH_OPEN, box(2, 2))
+    drawing = _long_marks((ink > _FAINTEST_LINE).astype(np.uint8))
+    lines = drawing & (spokes | _rings(drawing & ~spokes, radius))
+    glyphs = _without_slivers(marks & ~lines, lines)
     sectors = defaultdict(list)
     for word in words(ink * ~lines, glyphs, gap=_LETTER_GAP, barriers=(from_border < 1.5).astype(np.uint8)):
         across, up = word.x - centre[0], centre[1] - word.y
         turns = math.atan2(across, up) / step
-        if math.hypot(across, up) > _SIZE / 14 and abs(turns - round(turns)) < 0.35:
+        # A stray arc covers far less of its box than glyphs do.
+        if word.ink.mean() > 0.1 and math.hypot(across, up) > _SIZE / 14 and abs(turns - round(turns)) < 0.35:
             sectors[round(turns) % count].append(word)
     return sectors
+
+
+def _without_slivers(marks: Pixels, lines: Pixels) -> Pixels:
+    """What a line leaves behind lies wholly beside it, while a glyph reaches further."""
+    _, labels = cv2.connectedComponents(marks)
+    clear = (marks > 0) & (cv2.dilate(lines.astype(np.uint8), box(7, 7)) == 0)
+    return np.isin(labels, labels[clear]).astype(np.uint8)
 
 
 def _long_marks(marks: Pixels) -> Pixels:

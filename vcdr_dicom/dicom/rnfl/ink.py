@@ -12,7 +12,7 @@ import numpy as np
 from vcdr_dicom.arrays import Floats, Pixels
 
 _WIDEST_STROKE = 19
-_FAINTEST = 0.33
+_FAINTEST = 0.28
 _SHORTEST_WORD, _TALLEST_WORD = 17, 80
 
 
@@ -46,7 +46,7 @@ def box(width: int, height: int) -> Pixels:
 
 def words(ink: Floats, marks: Pixels, *, gap: int, barriers: Pixels) -> list[Word]:
     """The marks joined across spaces of up to `gap`, though never across a barrier."""
-    joined = cv2.dilate(marks, box(gap | 1, 3)) & (1 - barriers)
+    joined = cv2.dilate(marks, box(gap | 1, 7)) & (1 - barriers)
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(joined | marks)
     found = []
     for label, (left, top, width, height, _) in enumerate(boxes[1:], start=1):
@@ -55,6 +55,7 @@ def words(ink: Floats, marks: Pixels, *, gap: int, barriers: Pixels) -> list[Wor
         x, y, own_width, own_height = cv2.boundingRect(own)
         if _SHORTEST_WORD <= own_height <= _TALLEST_WORD:
             # Anti-aliased fringes, and whole hairlines, are fainter than a mark but belong to the glyph.
-            kept = (ink[around] * cv2.dilate(own, box(9, 9)))[:, max(x - 4, 0) : x + own_width + 4]
+            others = cv2.dilate(marks[around] - own, box(5, 5))
+            kept = (ink[around] * (own | (1 - others)))[:, max(x - 4, 0) : x + own_width + 4]
             found.append(Word(left + x + own_width / 2, top + y + own_height / 2, kept / kept.max()))
     return found

@@ -30,7 +30,7 @@ class View:
 
 
 _VIEWS = (View(0.25, 1.0, 1.0), View(0.4, 1.35, 0.7), View(0.12, 0.9, 1.3), View(0.55, 1.15, 1.0))
-_LEGIBLE, _CERTAIN = 0.8, 0.95
+_LEGIBLE, _CONFIDENT, _CERTAIN = 0.7, 0.9, 0.98
 
 
 def read_text(ink: Floats) -> str:
@@ -38,21 +38,29 @@ def read_text(ink: Floats) -> str:
 
 
 def read_number(ink: Floats, pattern: re.Pattern[str], *, checked_by_arithmetic: bool) -> float | None:
-    """The number in the pattern's first group, or None if there is doubt.
+    """The number whose whole part and fraction are the pattern's two groups, or None if there is doubt."""
+    readings = [_number(ink, view, pattern) for view in _VIEWS[:2]]
+    (first, first_sure), (second, second_sure) = readings
+    if checked_by_arithmetic and first == second and min(first_sure, second_sure) >= _CERTAIN:
+        return first
+    readings += [_number(ink, view, pattern) for view in _VIEWS[2:]]
+    best = max(readings, key=lambda reading: reading[1])[0]
+    support = sorted((sure for number, sure in readings if number == best), reverse=True)
+    against = max((sure for number, sure in readings if number != best), default=0)
+    if len(support) < 3:
+        return None
+    if checked_by_arithmetic:
+        return best if support[0] >= _CONFIDENT and against < _LEGIBLE else None
+    return best if support[1] >= _CERTAIN and support[2] >= _CONFIDENT and not against else None
 
-    Two legible views must agree with none against them. Where no arithmetic will check it, all four must be certain.
-    """
-    needed, sure = (2, _LEGIBLE) if checked_by_arithmetic else (len(_VIEWS), _CERTAIN)
-    numbers = []
-    for tried, view in enumerate(_VIEWS, start=1):
-        text, confidences = _recognise(ink, view)
-        if (match := pattern.fullmatch(text)) and min(confidences[slice(*match.span(1))]) >= sure:
-            numbers.append(float(match[1].replace(",", ".")))
-        if len(set(numbers)) > 1 or len(numbers) + len(_VIEWS) - tried < needed:
-            return None
-        if len(numbers) == needed:
-            break
-    return numbers[0]
+
+def _number(ink: Floats, view: View, pattern: re.Pattern[str]) -> tuple[float | None, float]:
+    """With the confidence in its least sure digit."""
+    text, confidences = _recognise(ink, view)
+    if not (match := pattern.fullmatch(text)):
+        return None, 0
+    sure = min(confidences[slice(*match.span(1))] + confidences[slice(*match.span(2))])
+    return float(f"{match[1]}.{match[2] or 0}"), sure
 
 
 def _recognise(ink: Floats, view: View) -> tuple[str, list[float]]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 import cv2
+import numpy as np
 
 from vcdr_dicom.analysis.findings import Eye
 from vcdr_dicom.arrays import Floats, Pixels
@@ -15,18 +16,21 @@ _WIDTH = 1096
 _WORD_GAP = 26
 _SAME_ROW = 20
 _MOST_WORDS = 45
+# Below this a 5 and a 6 can be the same pixels, and every view then makes the same confident mistake.
+_SMALLEST_DIGIT_PX = 5.8
 _SYMMETRY = "symmetry"
-_AREA = re.compile(r"(\d[.,]\d\d)(?:[mrn].{0,4})?")
-_RATIO = re.compile(r"([01][.,]\d\d)")
+# A decimal point is one pixel, and may be lost: the fixed count of digits puts it back.
+_AREA = re.compile(r"(\d)[.,]?(\d\d)(?:[^\d.,].{0,4})?")
+_RATIO = re.compile(r"([01])[.,]?(\d\d)")
 # In the report's order: what tells each row's label from the others, and the form of its values.
 _ROWS = {
-    MEAN: ("thick|rnfl(?!.?sy)", re.compile(r"([1-9]\d{1,2}(?:[.,]\d{1,2})?)(?:\D{1,3})?")),
+    MEAN: ("thick|rnfl(?!.?sy)", re.compile(r"([1-9]\d{1,2})(?:[.,](\d{1,2}))?\D{0,3}")),
     _SYMMETRY: ("sy[mrn]", re.compile("")),
     RIM_AREA: ("^rim", _AREA),
     DISC_AREA: ("^dis", _AREA),
     AVERAGE_CDR: ("^av.*(?:c.?d|ratio)", _RATIO),
     VERTICAL_CDR: ("^vert", _RATIO),
-    CUP_VOLUME: ("vol", re.compile(r"(\d[.,]\d{2,3})(?:[mrn].{0,4})?")),
+    CUP_VOLUME: ("vol", re.compile(r"(\d)[.,]?(\d{3})(?:\D.{0,4})?")),
 }
 _EYE_LABELS: dict[str, Eye] = {"od": "R", "0d": "R", "os": "L", "0s": "L"}
 
@@ -44,7 +48,8 @@ def read_summary_table(pixels: Pixels) -> list[Column] | None:
     for ink in inks(pixels, _WIDTH):
         found = _words(ink)
         if len(_ROWS) <= len(found) <= _MOST_WORDS and (columns := _read(_in_rows(found))):
-            return columns
+            is_legible = _digit_height(found) * pixels.shape[1] / _WIDTH >= _SMALLEST_DIGIT_PX
+            return columns if is_legible else [Column(each.eye, dict.fromkeys(each.values)) for each in columns]
     return None
 
 
@@ -53,6 +58,11 @@ def _words(ink: Floats) -> list[Word]:
     rules = cv2.morphologyEx(marks, cv2.MORPH_OPEN, box(141, 1)) | cv2.morphologyEx(marks, cv2.MORPH_OPEN, box(1, 67))
     rules = cv2.dilate(rules, box(3, 3))
     return words(ink * (1 - rules), marks & (1 - rules), gap=_WORD_GAP, barriers=rules)
+
+
+def _digit_height(found: list[Word]) -> float:
+    """Nearly every word starts with a digit or a capital."""
+    return float(np.median([strokes(word.ink[:, :16]).any(axis=1).sum() for word in found]))
 
 
 def _in_rows(found: list[Word]) -> list[list[Word]]:
