@@ -38,7 +38,11 @@ def create_app(settings: Settings) -> Any:
         broker_connection_max_retries=None,
     )
     work = Work(settings)
-    app.task(name=TASK, shared=False)(lambda: work())
+
+    def take_jobs() -> None:
+        work()
+
+    app.task(name=TASK, shared=False)(take_jobs)
     signals.setup_logging.connect(lambda **_: start_logging(settings), weak=False)
     signals.worker_process_init.connect(lambda **_: work.context, weak=False)
     return app
@@ -63,7 +67,7 @@ def run_worker(context: Context) -> None:
 
     release = threading.Timer(loops.GRACE_SECONDS, lambda: _release(context, worker.pool.info["processes"]))
     release.daemon = True
-    signals.worker_shutting_down.connect(lambda **_: release.ident or release.start(), weak=False)
+    signals.worker_shutting_down.connect(lambda **_: None if release.ident else release.start(), weak=False)
     with loops.repeating("progress", end_if_deaf, 0, stop), suppress(SystemExit):
         worker.start()
     if deaf.is_set() or worker.exitcode:

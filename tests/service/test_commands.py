@@ -43,12 +43,12 @@ def test_jobs_says_what_waits_and_why_and_retries_or_cancels_it(context, vcdr):
 
 
 def test_a_birth_date_conflict_is_shown_as_text_and_settled(context, vcdr):
-    marked_up = {"PatientID": "[red]\x1b[2J1"}
+    marked_up = {"PatientID": "[red]\u202e1"}
     ingest(context, photograph(**marked_up), photograph(PatientBirthDate="19750505", **marked_up))
     shown = vcdr("notices")
     assert "record 3 born 1975-05-05" in shown
     assert "[red]" in shown
-    assert "\x1b" not in shown
+    assert "\u202e" not in shown
     vcdr("notices", "settle", "3", "--same-person")
     assert [row.merged_into for row in rows(context, patients)] == [None, 3, None]
     assert vcdr("notices") == "There are no notices.\n"

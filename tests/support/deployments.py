@@ -39,7 +39,15 @@ class Deployment(ExitStack):
 
     def wait_until_idle(self, seconds=240):
         """Until no job is left that will run by itself."""
-        wait_until(lambda: not self.count(jobs, jobs.c.state != "failed"), "every job to end", seconds)
+        self.wait_until(lambda: not self.count(jobs, jobs.c.state != "failed"), "every job to end", seconds)
+
+    def wait_until(self, condition, what, seconds=120):
+        def check():
+            for service in self.workers:
+                assert service.process.poll() is None, service.log()
+            return condition()
+
+        return wait_until(check, what, seconds)
 
     def kill_a_busy_worker(self):
         """SIGKILL for the one process that holds a lease, if any does just now."""
@@ -81,7 +89,7 @@ class Site(Deployment):
         self.workers = [self._service("worker")]
         self.sweeper = self._service("sweeper")
         self.listener = self._service("listener", ports=[self.port])
-        wait_until(self.worker_pids, "the worker to start")
+        self.wait_until(lambda: "worker.started" in self.workers[0].log() and self.worker_pids(), "the worker to start")
         return Settings(**records)
 
     def _service(self, command, **options):

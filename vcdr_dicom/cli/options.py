@@ -29,6 +29,13 @@ def open_context(config: Path | None, data_dir: Path | None, *, create: bool = F
     return context.open_context(settings)
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise VcdrError(f"cannot make the folder {folder}: {error.strerror}") from None
+
+
 def operator() -> str:
     """Who runs this command, for the audit log."""
     return f"cli:{getpass.getuser()}"

@@ -57,7 +57,7 @@ def reanalyse(context: Context, selection: Selection, actor: str, *, send: bool 
     ).label("fate")
     chosen = select(results.c.instance_id, fate).join_from(results, instances).where(*photographs).subquery()
     with context.db.read() as conn:
-        counts = dict(conn.execute(select(chosen.c.fate, func.count()).group_by(chosen.c.fate)).tuples().all())
+        counts = {row[0]: row[1] for row in conn.execute(select(chosen.c.fate, func.count()).group_by(chosen.c.fate))}
         ids = [] if dry_run else conn.scalars(select(chosen.c.instance_id).where(chosen.c.fate == "queued")).all()
     # In short transactions, with pauses, so that a running service still gets to write.
     for start in range(0, len(ids), BATCH):

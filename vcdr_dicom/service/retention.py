@@ -30,7 +30,7 @@ def remove_expired(context: Context) -> int:
         return 0
     limit = now() - timedelta(days=context.settings.retention_days)
     images = instances.c.received_at < limit, *_nothing_needs_the_image()
-    queued = select(jobs.c.id).join(deliveries).where(deliveries.c.object_id == objects.c.id)
+    queued = select(jobs.c.id).join_from(jobs, deliveries).where(deliveries.c.object_id == objects.c.id)
     made = objects.c.kind.in_(LARGE_KINDS), objects.c.created_at < limit, ~queued.exists()
     removed = 0
     for table, expired in ((instances, images), (objects, made)):
@@ -53,9 +53,13 @@ def _nothing_needs_the_image() -> list[ColumnElement[bool]]:
     own_results = results.c.instance_id == instances.c.id
     work = select(jobs.c.id).where(jobs.c.instance_id == instances.c.id)
     subject = results.c.study_uid + " " + func.coalesce(cast(results.c.patient_key, Text), "None")
-    report = select(jobs.c.id).join(results, jobs.c.subject == subject).where(jobs.c.kind == Kind.REPORT, own_results)
+    report = (
+        select(jobs.c.id)
+        .join_from(results, jobs, jobs.c.subject == subject)
+        .where(jobs.c.kind == Kind.REPORT, own_results)
+    )
     # The study's deliveries, because its report page shows this image too.
-    of_study = deliveries.join(objects).join(results, results.c.study_uid == objects.c.study_uid)
+    of_study = results.join(objects, results.c.study_uid == objects.c.study_uid).join(deliveries)
     unsent = select(deliveries.c.id).select_from(of_study).where(own_results, deliveries.c.state == "pending")
     return [~work.exists(), ~report.exists(), ~unsent.exists(), ~awaits_review(instances.c.id)]
 
