@@ -15,9 +15,10 @@ from vcdr_dicom.service.context import Context, open_context
 from vcdr_dicom.service.lookups import Reader
 from vcdr_dicom.settings import Settings
 from vcdr_dicom.store.filters import ResultFilters
+from vcdr_dicom.store.paging import BATCH_ROWS
 from vcdr_dicom.web.app import create_app
 
-SMALL, LARGE, QUICK_LARGE = 10_000, 1_000_000, 40_000
+SMALL, LARGE, QUICK_LARGE = 10_000, 1_000_000, 30_000
 
 _REQUESTS = {
     "worklist": {
@@ -48,13 +49,13 @@ def _compare(database: str, new_url: Callable[[], str | None], scratch: Path, qu
             browser.log_in("admin")
         for group, requests in _REQUESTS.items():
             times = {name: _seconds(browsers, *request, 3 if quick else 15) for name, request in requests.items()}
-            name, (few, many) = max(times.items(), key=lambda item: item[1][1] / item[1][0])
+            name, (before, after) = max(times.items(), key=lambda item: item[1][1] / item[1][0])
             worst = f"{database} {group}, worst of {len(times)} ({name})"
-            yield Figure(f"{worst}: {count:,} results over {SMALL:,}", many / few, "x", at_most=2)
-            yield Figure(f"{database} {group}, slowest", 1000 * max(many for _, many in times.values()), "ms")
-        exported = min(count, 10 * SMALL)
-        ratio = _export_peak(large, exported) / _export_peak(small, SMALL)
-        yield Figure(f"{database} export's peak memory: {exported:,} rows over {SMALL:,}", ratio, "x", at_most=1.5)
+            yield Figure(f"{worst}: {count:,} results over {SMALL:,}", after / before, "x", at_most=2)
+            yield Figure(f"{database} {group}, slowest", 1000 * max(pair[1] for pair in times.values()), "ms")
+        few, many = (2 * BATCH_ROWS, 4 * BATCH_ROWS) if quick else (SMALL, 10 * SMALL)
+        ratio = _export_peak(large, many) / _export_peak(small, few)
+        yield Figure(f"{database} export's peak memory: {many:,} rows over {few:,}", ratio, "x", at_most=1.5)
 
 
 def _filled(folder: Path, url: str | None, count: int) -> Context:

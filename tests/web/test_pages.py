@@ -62,7 +62,7 @@ def test_the_worklist_ranks_by_risk_and_every_outcome_has_a_page(context, admin)
     for result in rows(context, tables.results)[1:]:
         page = admin.get(f"/results/{result.id}").text
         assert "No measurement" in page
-        assert result.reason.split(":")[0] in page
+        assert result.reason[1:20] in page
 
 
 def test_the_outlines_lie_on_the_disc_and_the_crop_outlasts_the_photograph(context, admin):
@@ -119,7 +119,7 @@ def test_a_reviewer_copies_an_unread_reports_values_as_the_page_draws_them(conte
 def test_the_retry_button_wakes_a_failed_job(context, admin):
     with context.db.write() as conn:
         jobs.enqueue(conn, jobs.Kind.REPORT, "study")
-        [job] = jobs.claim(conn, jobs.WORK_LANE, "worker", 10)
+        job = jobs.claim(conn, jobs.WORK_LANE, "worker", 10)
         jobs.fail(conn, job, "the printer is on fire")
     page = admin.get("/queue").text
     assert "the printer is on fire" in page

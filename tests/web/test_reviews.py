@@ -1,6 +1,6 @@
 import pytest
 from pydicom import dcmread
-from sqlalchemy import text
+from sqlalchemy import text, update
 
 from tests.support.core import ingest, open_core, rows
 from tests.support.datasets import blink, photograph
@@ -38,7 +38,8 @@ def test_a_correction_stands_and_makes_an_sr_that_names_predecessor_and_reviewer
     assert "Corrected by admin" in admin.get(answer.headers["location"]).text
     now = standing(admin)
     assert (now["vcdr"], now["refer"], now["eye"], now["risk"]) == (0.85, True, "L", original.risk)
-    assert (now["sector_cdr"], now["vcdr_uncertainty"]) == (None, None)
+    assert {now[name] for name in ("sector_cdr", "vcdr_uncertainty", "hcdr", "area_cdr")} == {None}
+    assert now["automatic_vcdr"] == original.vcdr
     assert rows(context, results)[0]._asdict() == original._asdict() | {"superseded_by": now["id"]}
 
     first, second = made(context, "sr")
@@ -119,3 +120,16 @@ def test_the_view_and_the_agreement_follow_the_last_review(tmp_path, database_ur
     assert agreement.verdicts == {"accepted": 1, "corrected": 1, "rejected": 1}
     assert agreement.ratios.bias.value == pytest.approx((automatic.vcdr - 0.9) / 2)
     assert agreement.referrals == {(automatic.refer, True): 1, (automatic.refer, False): 1}
+
+
+def test_the_agreement_page_gives_kappa_once_both_sides_vary(context, admin):
+    ingest(context, *(photograph(PatientID=f"TEST-{number}") for number in range(4)))
+    assert "has been reviewed yet" in admin.get("/agreement").text
+    with context.db.write() as conn:
+        conn.execute(update(results).values(refer=results.c.id <= 2))
+    for result_id, refer in enumerate(("true", "true", "true", "false"), 1):
+        admin.submit(f"/results/{result_id}/review", verdict="corrected", vcdr=f"0.{result_id}", refer=refer)
+    page = admin.get("/agreement").text
+    # They agree on three of four, and would on two by chance.
+    assert 'id="kappa">0.50 ' in page
+    assert "data:image/svg+xml" in page

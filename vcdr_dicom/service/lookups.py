@@ -21,11 +21,11 @@ class Reader:
         self.via = via
 
     def results(
-        self, filters: ResultFilters, after: str | None, size: int, *, photographs_only: bool = False
+        self, filters: ResultFilters, after: str | None, size: int, *, photographs_only: bool = False, **detail: object
     ) -> Page[Row[Any]]:
         with self.db.read() as conn:
             page = find_results(conn, filters, after, size, photographs_only=photographs_only)
-        self.note("viewed", "results", filters, results=[row.id for row in page.items])
+        self.note("viewed", "results", filters, results=[row.id for row in page.items], **detail)
         return page
 
     def all_results(self, filters: ResultFilters) -> Iterator[Result]:

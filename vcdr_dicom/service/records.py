@@ -14,6 +14,11 @@ from vcdr_dicom.store.reviews import Verdict
 from vcdr_dicom.tables import csv_lines
 
 
+def referral_reasons(row: Row[Any], thresholds_reached: tuple[str, ...]) -> tuple[str, ...]:
+    """The row decides on referral, since a reviewer may overrule the thresholds."""
+    return (thresholds_reached or ("reviewer's decision",)) if row.refer else ()
+
+
 class Measures(BaseModel):
     """What a result says of the eye. Nothing here names the patient."""
 
@@ -23,6 +28,7 @@ class Measures(BaseModel):
     eye_source: str | None = None
     stated_eye: Eye | None = None
     vcdr: float | None = None
+    automatic_vcdr: float | None = Field(None, description="What the product measured, before any review.")
     vcdr_uncertainty: float | None = Field(None, description="The expected absolute error of an automatic `vcdr`.")
     hcdr: float | None = None
     area_cdr: float | None = None
@@ -30,6 +36,7 @@ class Measures(BaseModel):
     quality: float | None = None
     risk: float | None = None
     risk_threshold: float | None = None
+    vcdr_threshold: float | None = None
     refer: bool | None = None
     referral_reasons: list[str] | None = None
     disc_x: float | None = None
@@ -45,8 +52,12 @@ class Measures(BaseModel):
         """From a row of `result_queries.RESULTS`. Its columns overrule the findings, as a reviewer may have."""
         findings = findings_of(row)
         values: dict[str, Any] = (findings.summary() if findings else {}) | row._asdict()
-        if row.verdict == Verdict.CORRECTED and row.vcdr is not None:
-            values |= {"vcdr_uncertainty": None, "referral_reasons": ["reviewer's decision"] if row.refer else []}
+        if row.vcdr != row.automatic_vcdr:
+            # These were measured on the outlines that the reviewer has overruled.
+            values |= dict.fromkeys(("vcdr_uncertainty", "hcdr", "area_cdr"))
+        if findings and findings.measurement:
+            values["vcdr_threshold"] = findings.measurement.vcdr_threshold
+            values["referral_reasons"] = referral_reasons(row, values["referral_reasons"])
         if row.eye and values.get("eye_source") is EyeSource.UNKNOWN:
             values["eye_source"] = "reviewer"
         if row.held:

@@ -32,7 +32,9 @@ def reviewer_agreement(conn: Connection) -> Agreement:
     reviews = latest_reviews(conn, LATEST_REVIEWS)
     graded = [review for review in reviews if review.verdict != Verdict.REJECTED]
     changed = [review for review in graded if review.vcdr != review.automatic_vcdr]
-    referrals = [(review.automatic_refer, review.refer) for review in graded]
+    ours, theirs = [review.automatic_refer for review in graded], [review.refer for review in graded]
+    # Where either side always says the same, kappa is 0 whatever the other says.
+    both_vary = len(set(ours)) == len(set(theirs)) == 2
     return Agreement(
         verdicts=Counter(review.verdict for review in reviews),
         eyes_corrected=sum(review.eye != review.automatic_eye for review in graded),
@@ -40,8 +42,8 @@ def reviewer_agreement(conn: Connection) -> Agreement:
         reviewer_vcdr=[review.vcdr for review in graded],
         ratios=_ratios(graded),
         changed_ratios=_ratios(changed),
-        referrals=Counter(referrals),
-        kappa=cohen_kappa([ours for ours, _ in referrals], [theirs for _, theirs in referrals], _patients(graded)),
+        referrals=Counter(zip(ours, theirs, strict=True)),
+        kappa=cohen_kappa(ours, theirs, _patients(graded)) if both_vary else None,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, time
 from typing import Any
 
-from sqlalchemy import Column, Connection, Row, func, or_, select
+from sqlalchemy import Column, Connection, Row, case, func, or_, select
 
 from vcdr_dicom.analysis.findings import Status
 from vcdr_dicom.store.filters import Filters, ResultFilters
@@ -20,15 +20,21 @@ _LISTED_VALUES = 200
 # A file that could not be read may have been a photograph.
 _IS_PHOTOGRAPH = or_(results.c.model_version.is_not(None), results.c.status == Status.ERROR)
 
+_AUTOMATIC = results.alias("automatic")
+
 RESULTS = select(
     results,
     *patients.c["patient_id", "issuer", "birth_date", "sex", "held"],
     patients.c.name.label("patient_name"),
     instances.c.sha256.label("source_sha256"),
     reviews.c.reviewer,
+    case((results.c.review_id.is_(None), results.c.vcdr), else_=_AUTOMATIC.c.vcdr).label("automatic_vcdr"),
 ).select_from(
     # Outer joins leave the database no choice but to start from the results.
-    results.outerjoin(patients).outerjoin(instances).outerjoin(reviews, reviews.c.id == results.c.review_id)
+    results.outerjoin(patients)
+    .outerjoin(instances)
+    .outerjoin(reviews, reviews.c.id == results.c.review_id)
+    .outerjoin(_AUTOMATIC, _AUTOMATIC.c.id == reviews.c.result_id)
 )
 
 

@@ -21,10 +21,13 @@ router = APIRouter()
 def worklist(visit: Viewer, query: Annotated[ResultQuery, Query()]) -> Response:
     if not (visit.request.query_params.get("order") or query.superseded):
         query = query.model_copy(update={"order": "risk"})
-    page = visit.reader.results(query, query.after, query.limit, photographs_only=query.status != Status.SKIPPED)
     with visit.context.db.read() as conn:
         patients = find_patients(conn, query.search, SEARCHED_PATIENTS) if query.search else []
         choices = {name: distinct_values(conn, results.c[name]) for name in ("device", "model_version")}
+    shown = {"patients": [patient.id for patient in patients]} if patients else {}
+    page = visit.reader.results(
+        query, query.after, query.limit, photographs_only=query.status != Status.SKIPPED, **shown
+    )
     return render(
         visit.request,
         "worklist",

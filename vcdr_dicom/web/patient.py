@@ -58,8 +58,9 @@ def _marks(history: History, eye: Eye) -> dict[str, list[Mark]]:
     ratios, risks = [], []
     for row, result in history.best_of(eye):
         day, noise = row.acquired_at.date(), result.vcdr_uncertainty
-        ratios.append(Mark(day, row.vcdr, row.device, noise or 0, hollow=noise is None))
-        risks.append(Mark(day, row.risk, row.device))
+        source = f"{row.device or 'unnamed camera'}, models {row.model_version}"
+        ratios.append(Mark(day, row.vcdr, source, noise or 0, hollow=noise is None))
+        risks.append(Mark(day, row.risk, source))
     thicknesses = [
         Mark(exam.exam_date, exam.values[MEAN], exam.device, hollow=exam.read_by_ocr)
         for exam in history.exams

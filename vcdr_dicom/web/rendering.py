@@ -10,7 +10,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from vcdr_dicom.analysis.advice import EYE_NAMES, EYES
+from vcdr_dicom.analysis.advice import EYE_NAMES, EYES, beside
 from vcdr_dicom.analysis.findings import NOTICE
 from vcdr_dicom.analysis.overlay import CUP_COLOUR, DISC_COLOUR
 from vcdr_dicom.dicom.values import display_name
@@ -46,6 +46,10 @@ def _number(value: float | None, decimals: int = 2) -> str:
     return MISSING if value is None else f"{value:.{decimals}f}"
 
 
+def _beside(value: float | None, threshold: float) -> str:
+    return MISSING if value is None else beside(value, threshold)
+
+
 def _minute(moment: datetime) -> str:
     return moment.replace(tzinfo=None).isoformat(" ", "minutes")
 
@@ -59,6 +63,11 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= {"number": _number, "minute": _minute, "person": lambda name: display_name(name or "")}
+_TEMPLATES.filters |= {
+    "number": _number,
+    "beside": _beside,
+    "minute": _minute,
+    "person": lambda name: display_name(name or ""),
+}
 _TEMPLATES.globals |= {"NOTICE": NOTICE, "EYES": EYES, "EYE_NAMES": EYE_NAMES, "rnfl": exam, "link": _link}
 _TEMPLATES.globals |= {"charts": charts, "DISC_COLOUR": DISC_COLOUR, "CUP_COLOUR": CUP_COLOUR}
