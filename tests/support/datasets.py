@@ -1,6 +1,7 @@
 """DICOM objects built from the CC0 photograph, which shows a left eye."""
 
 import io
+import struct
 import zlib
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,9 @@ import cv2
 import imagecodecs
 import numpy as np
 from pydicom import FileMetaDataset, dcmwrite, uid
+from pydicom.datadict import dictionary_VR
 from pydicom.encaps import encapsulate
+from pydicom.tag import Tag
 
 import vcdr_dicom
 from tests.support.findings import DISC_X, DISC_Y
@@ -171,3 +174,19 @@ def save(dataset, path):
 
 def header_of(dataset):
     return read_header(io.BytesIO(to_bytes(dataset)))
+
+
+def with_raw(dataset, **values):
+    """The file's bytes, with attributes set to bytes that pydicom would refuse or mend."""
+    for keyword in values:
+        if keyword not in dataset:
+            dataset.add_new(keyword, dictionary_VR(keyword), None)
+    data = to_bytes(dataset)
+    for keyword, value in values.items():
+        tag, vr, value = Tag(keyword), dictionary_VR(keyword), value + b" " * (len(value) % 2)
+        head = struct.pack("<HH2s", tag.group, tag.element, vr.encode()) + (b"\0\0" if vr == "SQ" else b"")
+        length = struct.Struct("<I" if vr == "SQ" else "<H")
+        start = data.index(head) + len(head)
+        end = start + length.size + length.unpack_from(data, start)[0]
+        data = data[:start] + length.pack(len(value)) + value + data[end:]
+    return data

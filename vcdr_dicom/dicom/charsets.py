@@ -7,7 +7,6 @@ from contextlib import suppress
 from pydicom.charset import CODES_TO_ENCODINGS, decode_bytes, python_encoding
 
 _WESTERN = "latin_1"
-_ESCAPE = b"\x1b"
 _DELIMITERS = set(b"\t\n\f\r^=\\")
 # Python's GB 2312 codec passes this escape sequence through, and pydicom expects it to be consumed.
 _GB2312_ESCAPE = "\x1b$)A"
@@ -34,7 +33,7 @@ def codec_of(declared: str) -> str:
 
 
 def decode_text(raw: bytes, codec: str) -> str:
-    if _ESCAPE in raw:
+    if b"\x1b" in raw and any(escape in raw for escape in CODES_TO_ENCODINGS):
         # Escape sequences name their own sets, so those are honoured whether declared or not.
         return decode_bytes(raw, [codec, *CODES_TO_ENCODINGS.values()], _DELIMITERS).replace(_GB2312_ESCAPE, "")
     # Devices write UTF-8 or Windows-1252 under the default or Latin-1 label, and Latin-1 under the UTF-8 label.

@@ -9,6 +9,7 @@ from pydicom import config, uid
 from vcdr_dicom.dicom.header import Header
 from vcdr_dicom.dicom.objects import PRODUCT
 
+OWN_RESULT = "one of this product's own results"
 WIDE_FIELD_CLASSES = (
     uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage,
     uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage,
@@ -65,7 +66,7 @@ class Classification:
 def classify(header: Header) -> Classification:
     # Standard attributes carry the mark, since an archive may strip private ones.
     if any(text.lower().startswith(PRODUCT) for text in (header.manufacturer, header.model, header.software)):
-        return Classification(Kind.OWN, "one of this product's own results")
+        return Classification(Kind.OWN, OWN_RESULT)
     sop_class = header.sop_class_uid
     name = uid.UID(sop_class, config.IGNORE).name.removesuffix(" Storage")
     if sop_class in (uid.EncapsulatedPDFStorage, uid.RawDataStorage) or sop_class.startswith(_SR_CLASS_ROOT):

@@ -160,7 +160,7 @@ def _acquisition(values: Values) -> dict[str, Any]:
         "eye": stated_eye(values),
         "both_eyes": shows_both_eyes(values),
         "anatomy_codes": values.codes("AnatomicRegionSequence"),
-        "has_contrast_agent": any(values.codes("ContrastBolusAgentSequence")),
+        "has_contrast_agent": bool(values.codes("ContrastBolusAgentSequence")),
         "field_of_view_deg": next(iter(values.numbers("HorizontalFieldOfView")), None),
     }
 

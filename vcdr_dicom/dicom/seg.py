@@ -65,7 +65,8 @@ def build_seg(header: Header, findings: Findings, key: str) -> Dataset:
             ],
             DimensionOrganizationSequence=[item(DimensionOrganizationUID=dimensions)],
             DimensionIndexSequence=[segment_index],
-            SharedFunctionalGroupsSequence=[_shared_group(header)],
+            # No Pixel Measures: readers want a slice thickness with them, and a photograph has none.
+            SharedFunctionalGroupsSequence=[Dataset()],
             PerFrameFunctionalGroupsSequence=[_frame_group(number, source) for number in (1, 2)],
         )
     )
@@ -109,12 +110,6 @@ def _cielab(colour: Colour) -> list[int]:
     """OpenCV's 8-bit Lab has DICOM's ranges and offsets, in a byte."""
     lab = cv2.cvtColor(np.array([[colour]], np.uint8), cv2.COLOR_RGB2Lab)
     return [257 * int(value) for value in lab.ravel()]
-
-
-def _shared_group(header: Header) -> Dataset:
-    if header.pixel_spacing_mm is None:
-        return Dataset()
-    return item(PixelMeasuresSequence=[item(PixelSpacing=[f"{mm:.9g}" for mm in header.pixel_spacing_mm])])
 
 
 def _frame_group(number: int, source: Reference) -> Dataset:

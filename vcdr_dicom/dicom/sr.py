@@ -53,6 +53,7 @@ def build_sr(
     ]
     report.update(document)
     report.update(container(codes.REPORT, children, template="1500", relation=None))
+    report.set_original_encoding(False, True, ["UTF8"])  # Or pydicom would decode the codes, to encode them again.
     return report
 
 

@@ -51,12 +51,11 @@ def _group(structure: Code, eye: Eye | None, key: str, items: list[Dataset], tem
 
 
 def _outcome(findings: Findings, review: Review | None) -> list[Dataset]:
+    outcome = codes.MEASURED if findings.measurement else codes.UNGRADABLE
     if review:
-        comments = [text(codes.COMMENT, review.comment)] if review.comment.strip() else []
-        return [coded(codes.OUTCOME, codes.REJECTED if review.rejected else codes.CORRECTED), *comments]
-    if findings.reason:
-        return [coded(codes.OUTCOME, codes.UNGRADABLE), text(codes.MEASUREMENT_FAILURE, findings.reason)]
-    return [coded(codes.OUTCOME, codes.MEASURED)]
+        outcome = codes.REJECTED if review.rejected else codes.CORRECTED
+    notes = {codes.MEASUREMENT_FAILURE: findings.reason, codes.COMMENT: review and review.comment.strip()}
+    return [coded(codes.OUTCOME, outcome), *(text(name, note) for name, note in notes.items() if note)]
 
 
 def _ratios(found: Measurement) -> list[Dataset]:

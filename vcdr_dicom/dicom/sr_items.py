@@ -2,9 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from pydicom import Dataset
+from pydicom.charset import default_encoding
+from pydicom.dataelem import RawDataElement
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_sequence_item
+from pydicom.tag import Tag
 
 from vcdr_dicom.analysis.findings import Outline
 from vcdr_dicom.dicom import codes
@@ -21,13 +27,24 @@ _FORBIDDEN_IN_TEXT = re.compile(r"[\x00-\x09\x0b\x0e-\x1f\x7f-\x9f]")
 def content(
     value_type: str, name: Code | None, relation: str | None, children: Sequence[Dataset] = (), **value: Any
 ) -> Dataset:
-    return item(
-        RelationshipType=relation,
-        ValueType=value_type,
-        ConceptNameCodeSequence=[code_item(name)] if name else None,
-        ContentSequence=list(children) or None,
-        **value,
-    )
+    node = item(RelationshipType=relation, ValueType=value_type, ContentSequence=list(children) or None, **value)
+    return _with_code(node, "ConceptNameCodeSequence", name) if name else node
+
+
+def _with_code(dataset: Dataset, keyword: str, code: Code) -> Dataset:
+    """Codes are most of a report, and the same in each, so each is encoded once."""
+    element = _encoded_sequence(keyword, code)
+    dataset[element.tag] = element
+    dataset.set_original_encoding(False, True, default_encoding)  # Lets pydicom write the bytes as they are.
+    return dataset
+
+
+@cache
+def _encoded_sequence(keyword: str, code: Code) -> RawDataElement:
+    buffer = DicomBytesIO()
+    buffer.is_little_endian, buffer.is_implicit_VR = True, False
+    write_sequence_item(buffer, code_item(code), [default_encoding])
+    return RawDataElement(Tag(keyword), "SQ", buffer.tell(), buffer.getvalue(), 0, False, True)
 
 
 def container(name: Code, children: Sequence[Dataset], template: str = "", relation: str | None = CONTAINS) -> Dataset:
@@ -38,7 +55,7 @@ def container(name: Code, children: Sequence[Dataset], template: str = "", relat
 
 
 def coded(name: Code, value: Code, relation: str = CONTAINS, children: Sequence[Dataset] = ()) -> Dataset:
-    return content("CODE", name, relation, children, ConceptCodeSequence=[code_item(value)])
+    return _with_code(content("CODE", name, relation, children), "ConceptCodeSequence", value)
 
 
 def text(name: Code, value: str, relation: str = CONTAINS) -> Dataset:
@@ -50,7 +67,7 @@ def uid(name: Code, value: str) -> Dataset:
 
 
 def number(name: Code, value: float, unit: Code) -> Dataset:
-    measured = item(NumericValue=f"{value:.6g}", MeasurementUnitsCodeSequence=[code_item(unit)])
+    measured = _with_code(item(NumericValue=f"{value:.6g}"), "MeasurementUnitsCodeSequence", unit)
     return content("NUM", name, CONTAINS, MeasuredValueSequence=[measured])
 
 

@@ -5,6 +5,7 @@ import math
 import re
 import struct
 from contextlib import suppress
+from functools import cache
 from typing import Self
 
 from pydicom import Dataset
@@ -21,6 +22,7 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ufeff]+")
 _TIME = re.compile(r"([01]\d|2[0-3])(?::?([0-5]\d)(?::?([0-5]\d)(\.\d{1,6})?\d*)?)?(?:[+-]\d\d:?\d\d|Z)?", re.ASCII)
 _DATE_AND_TIME = re.compile(r"(\d{4}-?\d\d-?\d\d)[T ]?(.*)")
 _LONGEST_TEXT = 1024
+_tag = cache(Tag)
 
 
 class Values:
@@ -33,7 +35,7 @@ class Values:
 
     def text(self, keyword: str) -> str:
         """Without padding, control characters and whatever follows a NUL. Backslashes still part the values."""
-        element = self._dataset.get_item(Tag(keyword))
+        element = self._dataset.get_item(_tag(keyword))
         value = element.value if element is not None and element.VR != "SQ" else None
         if isinstance(value, bytes):
             value = decode_text(value[: 4 * _LONGEST_TEXT].partition(b"\0")[0], self.codec)
@@ -44,7 +46,7 @@ class Values:
 
     def terms(self, keyword: str) -> tuple[str, ...]:
         """The values of a code string, in capitals. Each may have its own junk after a NUL."""
-        element = self._dataset.get_item(Tag(keyword))
+        element = self._dataset.get_item(_tag(keyword))
         if element is not None and isinstance(element.value, bytes):
             text = element.value[:_LONGEST_TEXT].decode("ascii", "ignore")
         else:
@@ -56,7 +58,7 @@ class Values:
         return next(iter(self.terms(keyword)), "")
 
     def numbers(self, keyword: str) -> tuple[float, ...]:
-        element = self._dataset.get_item(Tag(keyword))
+        element = self._dataset.get_item(_tag(keyword))
         numbers: list[float] = []
         with suppress(ValueError, struct.error):
             if isinstance(element, RawDataElement) and (
@@ -87,15 +89,17 @@ class Values:
         return date and dt.datetime.combine(date, dt.time.fromisoformat(_parse_time(time) or "00"))
 
     def items(self, keyword: str) -> list[Self]:
+        if _tag(keyword) not in self._dataset:
+            return []
         try:
-            items = self._dataset[keyword].value
+            items = self._dataset[_tag(keyword)].value
             return [type(self)(item, self.codec) for item in items if isinstance(item, Dataset)]
         except Exception:  # pydicom has no one error for a malformed sequence.
             return []
 
     def codes(self, keyword: str) -> tuple[str, ...]:
         """The code values in a code sequence."""
-        return tuple(item.text("CodeValue") for item in self.items(keyword))
+        return tuple(filter(None, (item.text("CodeValue") for item in self.items(keyword))))
 
 
 def _parse_date(text: str) -> dt.date | None:

@@ -15,12 +15,11 @@ from vcdr_dicom.dicom.fingerprint import fingerprint
 from vcdr_dicom.dicom.objects import encode
 from vcdr_dicom.dicom.results import build_results
 from vcdr_dicom.dicom.uids import result_key
-from vcdr_dicom.service.files import FileOutcome, analyse_file, describe_failure
+from vcdr_dicom.service.files import OVERLAY_SUFFIX, FileOutcome, analyse_file, describe_failure
 
 _MOST_THREADS = 8
 """Each holds one decoded photograph."""
 _LONGEST_STEM = 60
-OVERLAY_SUFFIX = ".overlay.jpg"
 
 
 @dataclass(frozen=True)

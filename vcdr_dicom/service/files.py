@@ -6,12 +6,14 @@ from pathlib import Path
 from vcdr_dicom.analysis.analyser import Analyser
 from vcdr_dicom.analysis.findings import SUMMARY_NUMBERS, Findings, Status
 from vcdr_dicom.analysis.picture import Picture
+from vcdr_dicom.dicom.classify import OWN_RESULT
 from vcdr_dicom.dicom.errors import Skipped, Unreadable
 from vcdr_dicom.dicom.files import SIGNATURE_BYTES, is_dicom
 from vcdr_dicom.dicom.header import Header, read_header
 from vcdr_dicom.dicom.photograph import read_picture
 from vcdr_dicom.dicom.plain import is_plain_picture, read_plain_picture
 
+OVERLAY_SUFFIX = ".overlay.jpg"
 _PICTURE_SUFFIXES = {".dcm", ".dicom", ".jpg", ".jpeg", ".png", ".tif", ".tiff"}
 _UNKNOWN_FORMAT = "not a DICOM, JPEG, PNG or TIFF file"
 
@@ -45,6 +47,8 @@ def analyse_file(path: Path, analyser: Analyser, *, may_be_stray: bool = False) 
         if is_dicom(start := _read_start(path)):
             header = read_header(path)
             picture = read_picture(path, header)
+        elif may_be_stray and path.name.endswith(OVERLAY_SUFFIX):
+            raise Skipped(OWN_RESULT)
         elif is_plain_picture(start):
             picture = read_plain_picture(path)
         else:

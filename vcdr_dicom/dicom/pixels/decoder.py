@@ -21,7 +21,13 @@ def decoded(pixels: Pixels, reduction: int = 1) -> Decoder:
 
 
 def broken(format_name: str, detail: object) -> Unreadable:
-    return Unreadable(f"the {format_name} data is cut short or corrupt ({detail})")
+    return Unreadable(f"the {format_name} data is cut short or corrupt: {detail}")
+
+
+def check_for_hole(format_name: str, stream: Stream) -> None:
+    """An interrupted copy leaves zeros, which an arithmetic coder does not write but decodes without complaint."""
+    if bytes(1024) in stream:
+        raise broken(format_name, "it holds a long stretch of zeros")
 
 
 @contextmanager

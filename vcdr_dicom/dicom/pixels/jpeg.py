@@ -13,6 +13,7 @@ from vcdr_dicom.dicom.pixels.jpeg_markers import END, JPEG_LS, LOSSLESS, check_s
 
 _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 _READ_AHEAD_BYTES = 16
+_OTHER_ENDING = bytes(range(3, 255, 7)) + END
 
 
 def jpeg_decoder(stream: Stream, stated: Stated) -> Decoder:
@@ -27,7 +28,7 @@ def jpeg_decoder(stream: Stream, stated: Stated) -> Decoder:
     convert = is_ycbcr and head.is_subsampled and head.process != LOSSLESS
     tidy, stays_ycbcr = head.tidied(stream, convert_colour=convert), is_ycbcr and not convert
     if head.bits != 8 or len(head.component_ids) == 1:
-        return decoded(to_rgb(_decode_deep(tidy), stated.palette, is_ycbcr=stays_ycbcr, bits=head.bits))
+        return decoded(to_rgb(_decode_deep(tidy, head.bits), stated.palette, is_ycbcr=stays_ycbcr, bits=head.bits))
 
     def decode(reduction: int) -> tuple[Pixels, int]:
         if head.process == LOSSLESS or min(head.size) < 8 * reduction:
@@ -50,25 +51,21 @@ def _decode_8_bits(stream: bytes, size: tuple[int, int], reduction: int) -> Pixe
 
 def _is_only_padding(stream: bytes, warning: str) -> bool:
     """Whether the bytes left over are just the zeros with which a camera fills its buffer before the end marker."""
-    if not (left_over := _LEFT_OVER.search(warning)):
-        return False
-    data = _without_end(stream)
-    return abs(len(data) - len(data.rstrip(b"\0")) - int(left_over[1])) <= _READ_AHEAD_BYTES and data.endswith(b"\0")
+    left_over, data = _LEFT_OVER.search(warning), stream.removesuffix(END)
+    zeros = len(data) - len(data.rstrip(b"\0"))
+    return bool(left_over and zeros and abs(zeros - int(left_over[1])) <= _READ_AHEAD_BYTES)
 
 
-def _without_end(tidy: bytes) -> bytes:
-    return tidy[: -len(END)].rstrip(b"\0").removesuffix(END)
-
-
-def _decode_deep(stream: bytes) -> Pixels:
-    """The decoder of 12 and 16 bits reports no warning, so the last bytes must prove to be the last pixels' own."""
+def _decode_deep(stream: bytes, bits: int) -> Pixels:
+    """The decoder of 12 and 16 bits reports no warning, so the last bytes must prove to be the last rows' own."""
     import imagecodecs
 
     with decoding("JPEG"):
-        shortened = _without_end(stream)[: -2 * _READ_AHEAD_BYTES] + END
-        corner_if_shorter = imagecodecs.jpeg8_decode(shortened)[-1, -8:].copy()
+        altered = stream[: -len(_OTHER_ENDING)] + _OTHER_ENDING
+        last_rows_if_altered = imagecodecs.jpeg8_decode(altered)[-16:].copy()
         samples = imagecodecs.jpeg8_decode(stream)
-    if np.array_equal(samples[-1, -8:], corner_if_shorter):
+    is_filled_in = (samples[-1, -8:] == 2 ** (bits - 1)).all()
+    if is_filled_in or np.array_equal(samples[-16:], last_rows_if_altered):
         raise broken("JPEG", "it does not end where the picture ends")
     return samples
 

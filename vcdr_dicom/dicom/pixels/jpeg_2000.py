@@ -8,14 +8,12 @@ import numpy as np
 from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
 from vcdr_dicom.dicom.pixels.colour import to_rgb
-from vcdr_dicom.dicom.pixels.decoder import Decoder, Stated, Stream, broken, decoded, decoding
+from vcdr_dicom.dicom.pixels.decoder import Decoder, Stated, Stream, check_for_hole, decoded, decoding
 
 _START = b"\xff\x4f\xff\x51"
 _NAME = "JPEG 2000"
 _MOST_PIXELS_AT_FULL_SIZE = 50_000_000
 """OpenJPEG needs about 16 bytes a pixel, so a larger picture is decoded at half its size."""
-_HOLE = bytes(1024)
-"""What an interrupted copy leaves. An arithmetic coder never writes it, and decodes it without complaint."""
 
 
 def jpeg_2000_decoder(stream: Stream, stated: Stated) -> Decoder:
@@ -23,8 +21,7 @@ def jpeg_2000_decoder(stream: Stream, stated: Stated) -> Decoder:
         code = bytes(stream[stream.index(_START) :].rstrip(b"\0"))
         right, bottom, left, top, components, depth = struct.unpack_from(">4I16xHB", code, 8)
     stated.check(_NAME, (right - left, bottom - top), components)
-    if _HOLE in code:
-        raise broken(_NAME, "it holds a long stretch of zeros")
+    check_for_hole(_NAME, code)
     with decoding(_NAME):
         if stated.size[0] * stated.size[1] <= _MOST_PIXELS_AT_FULL_SIZE:
             samples = imagecodecs.jpeg2k_decode(code, planar=False)

@@ -64,7 +64,9 @@ class JpegHead:
         if self.process not in (*PROGRESSIVE, LOSSLESS):
             scan = scan._replace(body=scan.body[:-3] + bytes([0, 63, 0]))  # Some phones write zeros here.
         adobe = Segment(_ADOBE, b"Adobe\0d\0\0\0\0" + bytes([convert_colour]), 0)
-        return b"".join([START, *map(Segment.encode, (adobe, *tables, scan)), memoryview(stream)[scan.end :], END])
+        # Zeros with no end marker after them are padding, or what an interrupted copy left: never data.
+        data = stream[scan.end :].rstrip(b"\0").removesuffix(END)
+        return b"".join([START, *map(Segment.encode, (adobe, *tables, scan)), data, END])
 
 
 def read_head(stream: Stream) -> JpegHead:

@@ -15,7 +15,7 @@ from vcdr_dicom.dicom.header import Header
 from vcdr_dicom.dicom.limits import MIB
 from vcdr_dicom.dicom.pixels import uncompressed
 from vcdr_dicom.dicom.pixels.colour import to_rgb
-from vcdr_dicom.dicom.pixels.decoder import Decoder, Stated, decoded, decoding
+from vcdr_dicom.dicom.pixels.decoder import Decoder, Stated, check_for_hole, decoded, decoding
 from vcdr_dicom.dicom.pixels.jpeg import jpeg_decoder
 from vcdr_dicom.dicom.structure import PIXEL_DATA
 from vcdr_dicom.dicom.values import Values
@@ -23,8 +23,8 @@ from vcdr_dicom.dicom.values import Values
 _JPEG = b"\xff\xd8\xff"
 _JPEG_2000 = (b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  ")
 _JPEG_XL = (b"\xff\x0a", b"\0\0\0\x0cJXL ")
+_STREAM_ENDS = (b"\xff\xd9", b"\xff\xd9\0")
 _IMAGE_PIXEL_GROUP = 0x0028
-_LONGEST_TABLE_BYTES = 256
 _MOST_BYTES_A_PIXEL = 12
 
 
@@ -99,6 +99,7 @@ class PixelData:
     def _jpeg_xl(self, data: bytearray) -> Pixels:
         import imagecodecs
 
+        check_for_hole("JPEG XL", data)
         with decoding("JPEG XL"):
             # The decoder refuses a buffer of another shape before it starts.
             buffer = np.empty(self._shape, f"u{self._sample_bytes}")
@@ -112,11 +113,8 @@ class PixelData:
     def _read_frame(self) -> bytearray:
         element = self._element
         parts = [(element.offset, element.length)] if element.fragments is None else list(element.fragments)
-        if element.fragments:
-            # The offset table comes first, unless a writer has left it out. It is four bytes a frame.
-            table_bytes = parts.pop(0)[1] if len(parts) > 1 and parts[0][1] <= _LONGEST_TABLE_BYTES else 0
-            if table_bytes > 4:
-                raise Skipped(several_frames(table_bytes // 4))
+        if len(parts) > 1 and parts[0][1] < 4 * len(parts):
+            del parts[0]  # The offset table, which some writers leave out.
         total = sum(length for _, length in parts)
         if total > _MOST_BYTES_A_PIXEL * self._header.rows * self._header.columns + 16 * MIB:
             raise Unreadable(f"the pixel data has {total:,} bytes, far more than the header describes")
@@ -124,6 +122,7 @@ class PixelData:
         for offset, length in parts:
             self._file.read_into(memoryview(data)[starts[-1] : starts[-1] + length], offset)
             starts.append(starts[-1] + length)
-        if (frames := sum(data.startswith((_JPEG, *_JPEG_2000), start) for start in set(starts))) > 1:
-            raise Skipped(several_frames(frames))
+        ended = (start for start in set(starts) if data.endswith(_STREAM_ENDS, 0, start))
+        if later_frames := sum(data.startswith((_JPEG, *_JPEG_2000), start) for start in ended):
+            raise Skipped(several_frames(1 + later_frames))
         return data

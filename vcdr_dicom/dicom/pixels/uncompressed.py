@@ -14,7 +14,7 @@ def check_length(found_bytes: int, needed_bytes: int) -> None:
     """Padding is tolerated, but not so much that it could be another frame or another depth."""
     if found_bytes < needed_bytes:
         raise Unreadable(f"the pixel data is cut short: {found_bytes:,} of {needed_bytes:,} bytes")
-    if found_bytes >= 2 * needed_bytes + 2:
+    if found_bytes >= max(2 * needed_bytes, needed_bytes + 2):
         raise Unreadable(f"the pixel data has {found_bytes:,} bytes where the header describes {needed_bytes:,}")
 
 

@@ -1,0 +1,248 @@
+import io
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import cv2
+import highdicom
+import numpy as np
+import pydicom
+import pytest
+from pydicom import uid
+
+from tests.support.datasets import FULL_SIZE, header_of, photograph, retina, save, with_raw
+from tests.support.findings import ellipse, findings, ungradable
+from tests.support.validators import dcentvfy_errors, dciodvfy_errors, dsrdump
+from vcdr_dicom.analysis.findings import NOTICE, Camera, Defect, EyeSource
+from vcdr_dicom.dicom import codes
+from vcdr_dicom.dicom.classify import Kind, classify
+from vcdr_dicom.dicom.header import read_header
+from vcdr_dicom.dicom.objects import Reference, encode, item
+from vcdr_dicom.dicom.results import build_results
+from vcdr_dicom.dicom.review import Review
+from vcdr_dicom.dicom.sr import build_sr
+from vcdr_dicom.dicom.uids import result_key
+
+HEADER = header_of(photograph(retina(FULL_SIZE), PixelSpacing=[0.01, 0.01]))
+REVIEW = Review(reviewer="test-reviewer", reviewed_at=datetime(2024, 2, 3, 4, 5, 6, tzinfo=UTC))
+DISPUTED = replace(
+    findings(None), eye_source=EyeSource.DISPUTED, stated_eye="R", unvalidated_cameras=(Camera.WIDE_FIELD,)
+)
+
+
+def read_back(dataset):
+    return pydicom.dcmread(io.BytesIO(encode(dataset)))
+
+
+def made(found, header=HEADER):
+    return {kind: read_back(dataset) for kind, dataset in build_results(header, found, "key").items()}
+
+
+def entries(report, code):
+    """The values of the content items of that name, at any depth."""
+    values = []
+    for node in report.get("ContentSequence", []):
+        if [name.CodeValue for name in node.get("ConceptNameCodeSequence", [])] == [code.value]:
+            if node.ValueType == "NUM":
+                values.append(float(node.MeasuredValueSequence[0].NumericValue))
+            elif node.ValueType == "CODE":
+                values.append(node.ConceptCodeSequence[0].CodeValue)
+            else:
+                values.append(node.get("TextValue") or node.get("GraphicData") or node.get("PersonName"))
+        values += entries(node, code)
+    return values
+
+
+def assert_valid(folder, *datasets):
+    paths = [folder / f"{number}.dcm" for number in range(len(datasets))]
+    for dataset, path in zip(datasets, paths, strict=True):
+        path.write_bytes(encode(dataset))
+        assert dciodvfy_errors(path) == []
+        assert dataset.Modality != "SR" or "Imaging Measurement Report" in dsrdump(path)
+    return paths
+
+
+@pytest.mark.parametrize("found", [findings(), findings(None), DISPUTED, ungradable(), ungradable(eye=None)])
+def test_objects_are_valid_and_agree_with_their_source(found, tmp_path):
+    qualifiers = [item(UniversalEntityID="1.2.3", UniversalEntityIDType="ISO")]
+    source = photograph(
+        retina(FULL_SIZE),
+        IssuerOfPatientID="SITE",
+        IssuerOfPatientIDQualifiersSequence=qualifiers,
+        AccessionNumber="A1",
+        PatientOrientation=["L", "F"],
+        PixelSpacing=[0.01, 0.01],
+    )
+    results = build_results(header_of(source), found, "key")
+    assert list(results) == (["seg", "sr"] if found.measurement else ["sr"])
+    paths = assert_valid(tmp_path, *results.values())
+    assert dcentvfy_errors(save(source, tmp_path / "source.dcm"), *paths) == []
+    for keyword in ("PatientName", "PatientID", "IssuerOfPatientID", "StudyInstanceUID", "AccessionNumber"):
+        assert {str(pydicom.dcmread(path)[keyword].value) for path in paths} == {str(source[keyword].value)}
+
+
+def test_the_validators_can_fail(tmp_path):
+    seg = made(findings())["seg"]
+    del seg.SegmentSequence
+    seg.PatientID = "OTHER"
+    seg.save_as(tmp_path / "seg.dcm")
+    made(findings())["sr"].save_as(tmp_path / "sr.dcm")
+    assert dciodvfy_errors(tmp_path / "seg.dcm")
+    assert dcentvfy_errors(tmp_path / "seg.dcm", tmp_path / "sr.dcm")
+
+
+@pytest.mark.parametrize("sop_class", [uid.VLPhotographicImageStorage, uid.SecondaryCaptureImageStorage])
+def test_a_malformed_header_still_gives_valid_objects(sop_class, tmp_path):
+    name = "Test^Patient=試験^患者"
+    data = with_raw(
+        photograph(retina(FULL_SIZE), SOPClassUID=sop_class, StudyDate=None, PatientID=None),
+        SpecificCharacterSet=b"\\ISO 2022 IR 87",
+        PatientName=name.encode("iso2022_jp"),
+        PatientSex=b"U",
+        PatientBirthDate=b"1960-01-01",
+        StudyTime=b"10:15",
+        AccessionNumber=b"longer than sixteen characters",
+        StudyID=b"two\\values",
+        StudyDescription=b"x" * 200,
+        SeriesInstanceUID=b"no/uid",
+        PatientOrientation=b"sideways",
+        PixelSpacing=b"0.0123456789012345678\\0.0123456789012345678",
+    )
+    results = made(findings(), read_header(io.BytesIO(data)))
+    assert_valid(tmp_path, *results.values())
+    assert {str(dataset.PatientName) for dataset in results.values()} == {name}
+    assert results["seg"].ReferencedSeriesSequence[0].ReferencedInstanceSequence[0].ReferencedSOPClassUID == sop_class
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1411, 1411), (803, 333), (700, 300)])
+def test_the_segmentation_read_back_fills_the_outlines(rows, columns):
+    found = findings()
+    seg = highdicom.seg.segread(io.BytesIO(encode(made(found, replace(HEADER, rows=rows, columns=columns))["seg"])))
+    masks = seg.get_pixels_by_source_instance([HEADER.sop_instance_uid])[0]
+    assert [seg.get_segment_description(n).segment_label for n in (1, 2)] == ["Optic disc", "Optic cup"]
+    for index, outline in enumerate((found.measurement.disc_outline, found.measurement.cup_outline)):
+        contour = np.array(outline, np.float32)
+        y, x = np.nonzero(masks[..., index])
+        centres = np.column_stack([x, y])[::7] + 0.5
+        assert min(cv2.pointPolygonTest(contour, centre, True) for centre in centres.tolist()) > -0.01
+        if rows > 800:
+            assert len(x) == pytest.approx(cv2.contourArea(contour), rel=0.01)
+
+
+def test_an_outline_at_the_picture_edge_stays_in_its_own_frame():
+    found = findings(disc_outline=ellipse(20, 31, 10, 10), cup_outline=ellipse(20, 5, 5, 5))
+    disc, cup = made(found, replace(HEADER, rows=41, columns=37))["seg"].pixel_array
+    assert (disc[:20].any(), disc[-1].any(), cup[0].any(), cup[11:].any()) == (False, True, True, False)
+
+
+def test_the_report_holds_every_measurement():
+    found = findings(vcdr=0.72, hcdr=0.61, risk=0.33)
+    report, measured = made(found)["sr"], found.measurement
+    expected = {
+        codes.VERTICAL_RATIO: 0.72,
+        codes.HORIZONTAL_RATIO: 0.61,
+        codes.AREA_RATIO: 0.5184,
+        codes.RISK: 0.33,
+        codes.RISK_THRESHOLD: 0.65,
+        codes.QUALITY: 90,
+        codes.DISC_AREA: 3.16,
+        codes.REFER: codes.YES.value,
+        codes.ALGORITHM_NAME: "vcdr-dicom",
+        codes.NOTICE: NOTICE,
+        **dict(zip(codes.SECTOR_RATIOS, measured.sector_cdr, strict=True)),
+    }
+    assert {code: entries(report, code) for code in expected} == {code: [value] for code, value in expected.items()}
+    assert set(entries(report, codes.LATERALITY)) == {"7771000"}
+    disc, cup = (np.reshape(data, (-1, 2)) for data in entries(report, codes.IMAGE_REGION))
+    assert disc[:-1] == pytest.approx(np.array(measured.disc_outline), abs=0.001)
+    assert (cup[0] == cup[-1]).all()
+
+
+def test_highdicom_reads_the_report_as_tid_1500_and_joins_it_to_the_segments():
+    results = made(findings())
+    content = highdicom.sr.srread(io.BytesIO(encode(results["sr"]))).content
+    regions = content.get_planar_roi_measurement_groups()
+    assert [group.tracking_uid for group in regions] == [s.TrackingUID for s in results["seg"].SegmentSequence]
+    (eye,) = content.get_image_measurement_groups()
+    assert eye.finding_sites[0].laterality.meaning == "Left"
+    assert (eye.get_measurements()[0].name.value, eye.get_measurements()[0].value) == ("131257", 0.4)
+
+
+@pytest.mark.parametrize("changes", [{"pixel_spacing_mm": None}, {"field_of_view_deg": 130}])
+def test_areas_need_a_spacing_that_holds(changes):
+    assert entries(made(findings(), replace(HEADER, **changes))["sr"], codes.DISC_AREA) == []
+
+
+def test_an_ungradable_report_says_why_and_holds_no_number():
+    report = made(ungradable(Defect.OUT_OF_FOCUS))["sr"]
+    assert entries(report, codes.MEASUREMENT_FAILURE) == [Defect.OUT_OF_FOCUS]
+    assert not [element for element in report.iterall() if element.keyword in ("NumericValue", "GraphicData")]
+
+
+def test_warnings_reach_both_objects_and_a_disputed_eye_is_withheld():
+    seg, report = made(DISPUTED).values()
+    assert len(DISPUTED.warnings) == 2
+    assert entries(report, codes.WARNING) == list(DISPUTED.warnings)
+    assert all(warning in seg.ImageComments for warning in (*DISPUTED.warnings, NOTICE))
+    assert "eye disputed, unvalidated camera" in seg.SeriesDescription
+    assert not seg.get("ImageLaterality")
+    assert entries(report, codes.LATERALITY) == entries(report, codes.SECTOR_RATIOS[0]) == []
+
+
+def test_own_objects_are_recognised_even_after_an_archive_renames_their_maker():
+    for dataset in made(findings()).values():
+        dataset.Manufacturer = "Archive"
+        assert classify(read_header(io.BytesIO(encode(dataset)))).kind is Kind.OWN
+
+
+def test_a_result_key_changes_with_all_that_shapes_the_result_and_with_nothing_else():
+    provenance = findings().provenance
+    key = result_key(HEADER, b"picture", provenance)
+    assert result_key(replace(HEADER, transfer_syntax_uid="1.2", lossy=False), b"picture", provenance) == key
+    changes = {"patient_id": "X", "issuer": "X", "eye": "R", "sop_instance_uid": "1.2", "study_uid": "1.2"}
+    others = [
+        *(result_key(replace(HEADER, **{name: value}), b"picture", provenance) for name, value in changes.items()),
+        result_key(HEADER, b"another", provenance),
+        result_key(HEADER, b"picture", replace(provenance, model_hash="c")),
+        result_key(HEADER, b"picture", replace(provenance, settings_hash="c")),
+        result_key(HEADER, b"picture", provenance, revision=key),
+    ]
+    assert len({key, *others}) == len(others) + 1
+    first, again, other = (build_results(HEADER, findings(), each) for each in (key, key, others[0]))
+    assert [Reference.to_object(d) for d in first.values()] == [Reference.to_object(d) for d in again.values()]
+    assert len({d.SOPInstanceUID for d in (*first.values(), *other.values())}) == 4
+
+
+def reviewed(tmp_path, found=None, **opinion):
+    earlier = Reference.to_object(made(findings())["sr"])
+    report = build_sr(HEADER, found or findings(), "review", [earlier], replace(REVIEW, **opinion))
+    assert_valid(tmp_path, report)
+    report = read_back(report)
+    named = report.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
+    assert named.ReferencedSOPInstanceUID == earlier.sop_instance_uid != report.SOPInstanceUID
+    assert report.VerifyingObserverSequence[0].VerifyingObserverName.family_name == REVIEW.reviewer
+    return report
+
+
+def test_a_rejection_withdraws_every_number(tmp_path):
+    report = reviewed(tmp_path, rejected=True, comment="Glare\0 試験")
+    assert entries(report, codes.OUTCOME) == [codes.REJECTED.value]
+    assert entries(report, codes.COMMENT) == ["Glare  試験"]
+    assert not [element for element in report.iterall() if element.keyword in ("NumericValue", "GraphicData")]
+
+
+def test_a_corrected_ratio_replaces_all_that_was_measured_on_the_outlines(tmp_path):
+    report = reviewed(tmp_path, vcdr=0.8)
+    assert (entries(report, codes.VERTICAL_RATIO), entries(report, codes.REFER)) == ([0.8], [codes.YES.value])
+    assert entries(report, codes.RISK) == [0.4]
+    assert not any(entries(report, code) for code in (codes.AREA_RATIO, codes.IMAGE_REGION, *codes.SECTOR_RATIOS))
+
+
+def test_a_corrected_eye_withholds_the_sectors_and_keeps_the_ratios(tmp_path):
+    report = reviewed(tmp_path, eye="R", refer=True)
+    assert set(entries(report, codes.LATERALITY)) == {"24028007"}
+    assert (entries(report, codes.VERTICAL_RATIO), entries(report, codes.REFER)) == ([0.4], [codes.YES.value])
+    assert entries(report, codes.SECTOR_RATIOS[0]) == []
+
+
+def test_an_ungradable_photograph_keeps_its_reason_when_its_eye_is_corrected(tmp_path):
+    assert entries(reviewed(tmp_path, ungradable(), eye="R"), codes.MEASUREMENT_FAILURE) == [Defect.NO_DISC]
