@@ -1,4 +1,5 @@
 import itertools
+import re
 from datetime import timedelta
 
 import pytest
@@ -6,7 +7,7 @@ import requests
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import insert
 
-from tests.support.needs import need_module
+from tests.support.needs import ROOT, need_module
 from tests.support.process import free_port
 from vcdr_dicom.service import metrics as metrics_module
 from vcdr_dicom.service.context import Context, open_context
@@ -87,3 +88,9 @@ def test_without_its_database_a_service_is_alive_but_not_ready(tmp_path):
         answers = [requests.get(f"http://127.0.0.1:{port}/{path}", timeout=60) for path in paths]
     assert [answer.status_code for answer in answers] == [200, 503, 200, 404]
     assert "vcdr_database_up 0.0" in answers[2].text
+
+
+def test_the_manual_lists_exactly_the_metrics(tmp_path):
+    with open_context(Settings(data_dir=tmp_path)) as context:
+        served = {family.name for family in text_string_to_metric_families(metrics(context).body.decode())}
+    assert served == set(re.findall(r"^\| `(vcdr_\w+)`", (ROOT / "docs" / "monitoring.md").read_text(), re.M))

@@ -66,6 +66,7 @@ class Association:
                 retrieved=command.move_originator == self.own_ae_title,
             )
             self.store(arrival)
+        log.debug("listener.stored", sender=self.calling_ae_title, bytes=size)
 
 
 class _Dataset(Iterator[bytes]):

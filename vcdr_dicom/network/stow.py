@@ -4,6 +4,7 @@ Not through dicomweb-client, which follows a redirect to a login page and takes 
 """
 
 import uuid
+from base64 import b64encode
 from http import HTTPStatus
 from pathlib import Path
 
@@ -56,14 +57,11 @@ class StowSender:
     def _request(self, method: str, path: str, headers: dict[str, str], body: bytes | None = None) -> requests.Response:
         destination, tls = self._destination, self._destination.tls or Tls()
         try:
-            secret = destination.read_secret()
-            bearer = {"Authorization": f"Bearer {secret}"} if secret and not destination.username else {}
             return self._session.request(
                 method,
                 f"{destination.address.rstrip('/')}/{path}",
                 data=body,
-                headers={"Accept": "application/dicom+json"} | headers | bearer,
-                auth=(destination.username.encode(), secret.encode()) if destination.username and secret else None,
+                headers={"Accept": "application/dicom+json"} | headers | _authorisation(destination),
                 verify=str(tls.trusted) if tls.trusted else True,
                 cert=(str(tls.certificate), str(tls.private_key or tls.certificate)) if tls.certificate else None,
                 timeout=destination.timeout_seconds,
@@ -73,6 +71,14 @@ class StowSender:
             raise VcdrError(f"the secret for {destination.address} is not one line of plain text") from None
         except OSError as error:
             raise VcdrError(f"cannot reach {destination.address}: {error}") from error
+
+
+def _authorisation(destination: Destination) -> dict[str, str]:
+    if not (secret := destination.read_secret()):
+        return {}
+    if destination.username:
+        return {"Authorization": f"Basic {b64encode(f'{destination.username}:{secret}'.encode()).decode()}"}
+    return {"Authorization": f"Bearer {secret}"}
 
 
 def _receipt(response: requests.Response) -> Receipt:
