@@ -67,7 +67,7 @@ def test_only_old_strays_of_this_database_are_moved_aside(tmp_path):
             conn.execute(insert(audit).values(at=now() - timedelta(days=10), action="a", actor="a", detail={}))
         receive(context, b"known")
         known = rows(context, instances)[0].path
-        fresh, stray, foreign = (context.spool.write([b"%d" % n]) for n in range(3))
+        fresh, stray, foreign = (context.spool.write(b"%d" % n) for n in range(3))
         for name, days in ((known, 5), (stray, 5), (foreign, 20)):
             os.utime(context.spool.path(name), 2 * ((now() - timedelta(days=days)).timestamp(),))
         retention.clear_strays(context, threading.Event())

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
-from tests.support.core import receive, rows
+from tests.support.core import receive, rows, spooled
 from tests.support.waiting import wait_until
 from vcdr_dicom.service import leases, work
 from vcdr_dicom.service.context import Context, open_context
@@ -112,12 +112,14 @@ def test_a_file_that_keeps_failing_is_set_aside_with_an_outcome(context):
 
 def test_a_full_disk_does_not_count_against_a_job(context):
     def fail(*_):
+        context.spool.write(b"the first of two files")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     enqueue(context, "a")
     work.run(context, claim(context), fail)
     (job,) = rows(context, table)
     assert (job.state, job.attempts, job.last_error) == ("waiting", 0, "the disk failed: No space left on device")
+    assert spooled(context) == set()
 
 
 def test_the_queue_is_stalled_only_while_due_work_gets_nowhere(context):

@@ -1,6 +1,7 @@
 """The commands that run the service: `serve` for embedded mode, and one for each service of a site."""
 
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,7 +9,7 @@ import typer
 from vcdr_dicom.cli.options import ConfigOption, DataDirOption
 
 if TYPE_CHECKING:
-    from vcdr_dicom.service.context import Context
+    from vcdr_dicom.web.server import WebServer
 
 PortOption = Annotated[int | None, typer.Option(help="The DICOM port. [default: 11112]")]
 WebPortOption = Annotated[int | None, typer.Option(help="The web page's port. [default: 8080]")]
@@ -29,8 +30,14 @@ def serve(
     from vcdr_dicom.settings import load_settings
 
     settings = load_settings(config, data_dir=data_dir, port=port, web_port=web_port, pacs=pacs, workers=workers)
-    with site.service(settings) as (context, stop), embedded.running(context, stop):
-        _serve_web(context, stop)
+    with site.service(settings) as (context, stop), embedded.running(context, stop) as begin:
+        from vcdr_dicom.network.listener import Listener
+        from vcdr_dicom.service.intake import Intake
+        from vcdr_dicom.web.server import WebServer
+
+        begin()
+        with _serving(WebServer(context)), Listener(settings, context.spool.incoming, Intake(context).receive):
+            stop.wait()
 
 
 def listener(config: ConfigOption = None, data_dir: DataDirOption = None, port: PortOption = None) -> None:
@@ -87,9 +94,11 @@ def web(config: ConfigOption = None, data_dir: DataDirOption = None, web_port: W
     """Site mode: serve the web page and the API."""
     from vcdr_dicom.service import site
     from vcdr_dicom.settings import load_settings
+    from vcdr_dicom.web.server import WebServer
 
-    with site.service(load_settings(config, data_dir=data_dir, web_port=web_port)) as (context, stop):
-        _serve_web(context, stop)
+    settings = load_settings(config, data_dir=data_dir, web_port=web_port)
+    with site.service(settings) as (context, stop), _serving(WebServer(context)):
+        stop.wait()
 
 
 def migrate(config: ConfigOption = None, data_dir: DataDirOption = None) -> None:
@@ -101,12 +110,10 @@ def migrate(config: ConfigOption = None, data_dir: DataDirOption = None) -> None
         print(f"The schema is at revision {context.db.revision()}.")
 
 
-def _serve_web(context: "Context", stop: threading.Event) -> None:
-    from vcdr_dicom.web.server import WebServer
-
-    server = WebServer(context)
+@contextmanager
+def _serving(server: "WebServer") -> Iterator[None]:
     server.start()
     try:
-        stop.wait()
+        yield
     finally:
         server.stop()

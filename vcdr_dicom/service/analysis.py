@@ -1,11 +1,11 @@
 """The analysis step: from a stored file to its outcome, its result objects and their deliveries."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Row, select, update
 
-from vcdr_dicom.analysis.findings import Status
 from vcdr_dicom.dicom.objects import Reference
 from vcdr_dicom.dicom.results import build_results
 from vcdr_dicom.dicom.uids import result_key
@@ -16,67 +16,58 @@ from vcdr_dicom.service.examine import Examined, examine
 from vcdr_dicom.service.outbox import Staged, publish, stage
 from vcdr_dicom.service.resends import note_resend
 from vcdr_dicom.service.rnfl import store_rnfl
-from vcdr_dicom.service.stored import HEADER
+from vcdr_dicom.service.stored import HEADER, srs_of
 from vcdr_dicom.service.studies import arm_report
 from vcdr_dicom.service.versions import Plan, plan_for
 from vcdr_dicom.settings import ObjectKind, Settings
 from vcdr_dicom.store import audit
 from vcdr_dicom.store.database import serialise
-from vcdr_dicom.store.jobs import Job, LeaseLost, NotYet
+from vcdr_dicom.store.jobs import Job, NotYet
 from vcdr_dicom.store.notices import Notice, notify
 from vcdr_dicom.store.patients import Identity, identify
 from vcdr_dicom.store.results import OVERRULED, add_result, findings_columns
-from vcdr_dicom.store.tables import instances, objects, results
+from vcdr_dicom.store.tables import instances, results
 
 
 def analyse(context: Context, job: Job) -> None:
     """The payload may hold `reinstate` (undo a correction) and `send` (False keeps the new objects here)."""
-    reinstate = job.payload.get("reinstate", False)
     with context.db.read() as conn:
         instance = conn.execute(select(instances).where(instances.c.id == job.instance_id)).first()
-        needed = instance and instance.path and (reinstate or _needs_analysis(conn, context, instance))
+        needed = instance and instance.path and _needs_analysis(conn, context, job)
     if instance is None or not needed:
         with context.finishing(job):
             return
     examined = examine(context.spool.path(instance.path), context.analyser)
     if instance.fingerprint and not examined.fingerprint:
         raise VcdrError(f"the earlier result stands, because the file can no longer be analysed: {examined.reason}")
+    make_plan = partial(plan_for, instance=instance, examined=examined, reinstate="reinstate" in job.payload)
     with context.db.read() as conn:
-        plan = plan_for(conn, instance, examined, reinstate=reinstate)
-        predecessors = _reports_of(conn, plan)
+        plan = make_plan(conn)
+        predecessors = srs_of(conn, [row.id for row in plan.replaces])
     staged = [] if plan.resend_of or plan.outdated_by else _stage_objects(context, examined, predecessors)
-    crop_path = context.spool.write([examined.crop.jpeg()], ".jpg") if examined.crop and not plan.resend_of else None
-    try:
-        with context.finishing(job) as conn:
-            serialise(conn, f"image {examined.header.sop_instance_uid if examined.header else instance.id}")
-            if plan != plan_for(conn, instance, examined, reinstate=reinstate):
-                raise NotYet(0)
-            if plan.resend_of:
-                _store_resend(conn, instance, plan)
-            else:
-                _store(conn, _sending(context.settings, job), job, instance, examined, plan, staged, crop_path)
-    except (LeaseLost, NotYet):
-        context.spool.remove([crop_path, *(item.path for item in staged)])
-        raise
+    crop_path = context.spool.write(examined.crop.jpeg(), ".jpg") if examined.crop and not plan.resend_of else None
+    with context.finishing(job) as conn:
+        serialise(conn, f"image {examined.header.sop_instance_uid if examined.header else instance.id}")
+        # Another version of the image, or a review, may have been stored meanwhile.
+        if plan != make_plan(conn) or not _needs_analysis(conn, context, job):
+            raise NotYet(0)
+        if plan.resend_of:
+            _store_resend(conn, instance, plan)
+        else:
+            _store(conn, _sending(context.settings, job), job, instance, examined, plan, staged, crop_path)
     if plan.resend_of:
         context.spool.remove([instance.path])
 
 
-def _needs_analysis(conn: Connection, context: Context, instance: Row[Any]) -> bool:
-    newest = select(results).where(results.c.instance_id == instance.id).order_by(results.c.id.desc()).limit(1)
+def _needs_analysis(conn: Connection, context: Context, job: Job) -> bool:
+    newest = select(results).where(results.c.instance_id == job.instance_id).order_by(results.c.id.desc()).limit(1)
     last = conn.execute(newest).first()
-    if last is None:
+    if last is None or "reinstate" in job.payload:
         return True
     if last.superseded_by or last.verdict in OVERRULED:
         return False
     current = context.analyser.provenance
     return (last.model_hash, last.settings_hash) != (current.model_hash, current.settings_hash)
-
-
-def _reports_of(conn: Connection, plan: Plan) -> list[Reference]:
-    reports = objects.c.result_id.in_([row.id for row in plan.replaces]), objects.c.kind == ObjectKind.SR
-    found = select(objects.c["sop_class_uid", "sop_instance_uid", "series_uid", "study_uid"]).where(*reports)
-    return [Reference(**row) for row in conn.execute(found.order_by(objects.c.id)).mappings()]
 
 
 def _stage_objects(context: Context, examined: Examined, predecessors: list[Reference]) -> list[Staged]:
@@ -123,7 +114,7 @@ def _store(
     for old in plan.replaces:
         if old.instance_id != instance.id:
             withdraw(conn, settings, old, result_id)
-    if plan.reuses_uid and examined.status is not Status.SKIPPED:
+    if plan.reuses_uid:
         message = (
             f"Two different objects came with the UID {row['sop_instance_uid']}, the later from {instance.sender_ae}. "
             "Both results stand, but a PACS keeps only one of the objects. Have the sender checked."

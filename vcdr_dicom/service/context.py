@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import DatabaseError
 
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.settings import Settings
 from vcdr_dicom.store import jobs
-from vcdr_dicom.store.database import UNAVAILABLE, Database
+from vcdr_dicom.store.database import SQLITE_FILE, UNAVAILABLE, Database
 from vcdr_dicom.store.spool import Spool
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ def open_context(settings: Settings, *, migrate: bool = False) -> Context:
     context = Context(settings)
     try:
         context.spool.create()
+        if settings.database_url is None and not (settings.data_dir / SQLITE_FILE).exists():
+            # SQLite would make it readable by every user of the machine.
+            (settings.data_dir / SQLITE_FILE).touch(mode=0o640)
         if migrate or context.db.is_sqlite:
             context.db.migrate()
         else:
@@ -70,6 +74,8 @@ def open_context(settings: Settings, *, migrate: bool = False) -> Context:
             raise VcdrError(f"cannot use data_dir {settings.data_dir}: {error.strerror}") from error
         if isinstance(error, UNAVAILABLE):
             raise DatabaseAway(f"cannot reach the database: {getattr(error, 'orig', error)}") from error
+        if isinstance(error, DatabaseError):
+            raise VcdrError(f"cannot use the database: {error.orig}") from error
         raise
     return context
 

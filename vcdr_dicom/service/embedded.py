@@ -2,7 +2,7 @@
 
 import fcntl
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
@@ -13,8 +13,12 @@ from vcdr_dicom.service.pool import POLL_SECONDS, Pool
 
 
 @contextmanager
-def running(context: Context, stop: threading.Event) -> Iterator[None]:
-    """Everything but the web page. Leaving the block finishes or releases the work in hand."""
+def running(context: Context, stop: threading.Event) -> Iterator[Callable[[], None]]:
+    """Workers, senders and sweeper. Leaving the block finishes or releases the work in hand.
+
+    It yields a function that waits for the models and starts them all, so that the caller can load its own parts
+    meanwhile.
+    """
     settings = context.settings
     if settings.broker_url:
         raise VcdrError("broker_url is set, which is site mode: run `vcdr listener`, `worker`, `sweeper` and `web`")
@@ -25,18 +29,17 @@ def running(context: Context, stop: threading.Event) -> Iterator[None]:
         stack.enter_context(_alone_in(context))
         leases.reclaim(context, "the service was killed", owner="")
         pool = stack.enter_context(Pool(context, workers_bell))
-        # These load while the first worker loads its models.
-        from vcdr_dicom.network.listener import Listener
-        from vcdr_dicom.service.delivery import delivering
-        from vcdr_dicom.service.intake import Intake
-        from vcdr_dicom.service.sweeper import sweeping
 
-        pool.wait_until_ready()
-        stack.enter_context(loops.repeating("pool", pool.supervise, POLL_SECONDS, stop))
-        stack.enter_context(sweeping(context, stop))
-        stack.enter_context(delivering(context, stop, senders_bells))
-        stack.enter_context(Listener(settings, context.spool.incoming, Intake(context).receive))
-        yield
+        def begin() -> None:
+            from vcdr_dicom.service.delivery import delivering
+            from vcdr_dicom.service.sweeper import sweeping
+
+            pool.wait_until_ready()
+            stack.enter_context(loops.repeating("pool", pool.supervise, POLL_SECONDS, stop))
+            stack.enter_context(sweeping(context, stop))
+            stack.enter_context(delivering(context, stop, senders_bells))
+
+        yield begin
 
 
 def _ring(bells: Iterable[loops.Bell]) -> None:

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from io import BytesIO
-from typing import TYPE_CHECKING
 
+from pydicom import Dataset
 from sqlalchemy import Connection, insert, select
 
+from vcdr_dicom.dicom.objects import encode
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.settings import ObjectKind, Settings
 from vcdr_dicom.store.jobs import Kind, Priority, waiting_row
 from vcdr_dicom.store.tables import deliveries, jobs, objects
-
-if TYPE_CHECKING:
-    from pydicom import Dataset
 
 
 @dataclass(frozen=True)
@@ -33,14 +30,12 @@ def wanted_kinds(settings: Settings) -> frozenset[ObjectKind]:
     return frozenset(kind for destination in settings.all_destinations for kind in destination.objects)
 
 
-def stage(context: Context, datasets: Mapping[ObjectKind, "Dataset"]) -> list[Staged]:
+def stage(context: Context, datasets: Mapping[ObjectKind, Dataset]) -> list[Staged]:
     """Write the objects to the spool. The sweeper removes any that are never published."""
     staged = []
     for kind, dataset in datasets.items():
-        encoded = BytesIO()
-        dataset.save_as(encoded, enforce_file_format=True)
-        uids = (str(uid) for uid in (dataset.SOPClassUID, dataset.SeriesInstanceUID, dataset.SOPInstanceUID))
-        staged.append(Staged(kind, *uids, path=context.spool.write([encoded.getbuffer()])))  # type: ignore[misc]
+        uids = str(dataset.SOPClassUID), str(dataset.SeriesInstanceUID), str(dataset.SOPInstanceUID)
+        staged.append(Staged(kind, *uids, context.spool.write(encode(dataset))))
     return staged
 
 

@@ -6,13 +6,14 @@ from datetime import timedelta
 from itertools import takewhile
 
 import structlog
-from sqlalchemy import ColumnElement, Connection, Text, cast, func, select, update
+from sqlalchemy import ColumnElement, Text, cast, func, select, update
 
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.settings import ObjectKind
 from vcdr_dicom.store import audit
 from vcdr_dicom.store.jobs import Kind
 from vcdr_dicom.store.rnfl import awaits_review
+from vcdr_dicom.store.spool import unrecorded
 from vcdr_dicom.store.tables import audit as events
 from vcdr_dicom.store.tables import deliveries, instances, jobs, now, objects, results
 
@@ -80,13 +81,8 @@ def clear_strays(context: Context, stop: threading.Event) -> None:
     window = first_event.timestamp(), (now() - STRAY_AFTER).timestamp()
     for names in takewhile(lambda _: not stop.is_set(), context.spool.batches_of_names()):
         with context.db.read() as conn:
-            unknown = _unknown(conn, names)
+            unknown = unrecorded(conn, names)
         for path in map(context.spool.path, unknown):
             if path.exists() and window[0] <= path.stat().st_mtime < window[1]:
                 path.rename(folder / path.name)
                 log.warning("spool.stray_moved", file=path.name)
-
-
-def _unknown(conn: Connection, names: list[str]) -> set[str]:
-    columns = instances.c.path, objects.c.path, results.c.crop_path
-    return set(names).difference(*(conn.scalars(select(column).where(column.in_(names))) for column in columns))

@@ -20,6 +20,8 @@ def open_service(settings: Settings) -> Context:
     try:
         return open_context(settings)
     except DatabaseAway:
+        if settings.database_url is None:
+            raise
         log.exception("database.away", remedy="run `vcdr doctor`")
         return Context(settings)
 

@@ -46,8 +46,8 @@ def plan_for(conn: Connection, instance: Row[Any], examined: Examined, *, reinst
     later = [row for row in standing if row.instance_id > instance.id and row.status != Status.ERROR]
     if later and not reinstate:
         return Plan(outdated_by=later[-1].id, replaces=tuple(own))
-    unrelated = any(row.header and row.superseded_by is None and row not in related for row in others)
-    return Plan(replaces=(*own, *standing), reuses_uid=unrelated and not was_read and examined.status != Status.ERROR)
+    clashes = (row.superseded_by is None and row not in related and _clashes(row, examined) for row in others)
+    return Plan(replaces=(*own, *standing), reuses_uid=not was_read and any(clashes))
 
 
 def _versions(conn: Connection, instance: Row[Any], examined: Examined) -> list[Row[Any]]:
@@ -77,6 +77,13 @@ def _same_object(old: Row[Any], new: Examined) -> bool:
     # Without pixels to compare: a broken file now whole, a type put right, or an OCT report issued again.
     same_patient = old_header.patient_id == new.header.patient_id
     return same_patient or (old.status != Status.ERROR and old.fingerprint == new.fingerprint)
+
+
+def _clashes(old: Row[Any], new: Examined) -> bool:
+    """A broken copy of the same patient's image is no sign of a reused UID."""
+    if old.header is None or new.header is None:
+        return False
+    return new.status is not Status.ERROR or HEADER.validate_python(old.header).patient_id != new.header.patient_id
 
 
 def _repeats(old: Row[Any], new: Examined) -> bool:

@@ -13,6 +13,7 @@ from vcdr_dicom.service.context import Context
 from vcdr_dicom.store import jobs
 from vcdr_dicom.store.database import UNAVAILABLE
 from vcdr_dicom.store.jobs import Job
+from vcdr_dicom.store.spool import tracking_writes, unrecorded
 
 log = structlog.get_logger()
 
@@ -39,13 +40,14 @@ def drain(
 
 
 def run(context: Context, job: Job, step: Step) -> None:
-    """Make one attempt. Whatever the step raises ends up on the job."""
+    """Make one attempt. Whatever the step raises ends up on the job, and its files are removed."""
     started = time.monotonic()
     facts = {"job_id": job.id, "kind": job.kind, "instance_id": job.instance_id, "attempts": job.attempts}
-    with leases.holding(context, job):
+    with leases.holding(context, job), tracking_writes() as written:
         try:
             step(context, job)
             log.info("job.ran", **facts, seconds=round(time.monotonic() - started, 3))
+            return
         except jobs.LeaseLost:
             log.info("job.lease_lost", **facts)
         except jobs.NotYet as wait:
@@ -54,6 +56,9 @@ def run(context: Context, job: Job, step: Step) -> None:
         except Exception as error:
             log.exception("job.failed", **facts)
             _hand_back(context, job, error)
+    # The database is asked, because a commit that ended in an error may still have gone through.
+    with context.db.read() as conn:
+        context.spool.remove(unrecorded(conn, written))
 
 
 def _hand_back(context: Context, job: Job, error: Exception) -> None:

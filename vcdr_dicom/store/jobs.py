@@ -99,7 +99,9 @@ def enqueue(conn: Connection, kind: str, subject: str, **options: Any) -> None:
 
 
 def is_due(lane: str) -> ColumnElement[bool]:
-    return and_(jobs.c.state == State.WAITING, jobs.c.lane == lane, jobs.c.due_at <= now())
+    # Naming the priorities lets the index skip the jobs that are not due, however many they are.
+    waiting = jobs.c.state == State.WAITING, jobs.c.lane == lane, jobs.c.priority.in_(list(map(int, Priority)))
+    return and_(*waiting, jobs.c.due_at <= now())
 
 
 def any_due(conn: Connection, lane: str) -> bool:

@@ -4,8 +4,16 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
+
+from sqlalchemy import Connection, select
+
+from vcdr_dicom.store.tables import instances, objects, results
+
+_written: ContextVar[list[str]] = ContextVar("written")
 
 
 class Spool:
@@ -31,12 +39,13 @@ class Spool:
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free
 
-    def write(self, chunks: Iterable[bytes | memoryview], suffix: str = ".dcm") -> str:
+    def write(self, content: bytes, suffix: str = ".dcm") -> str:
         """Store a new file and return its name, once both would survive a power cut."""
         name = _new_name(suffix)
+        _written.get([]).append(name)
         try:
             with self.path(name).open("xb") as file:
-                file.writelines(chunks)
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             _sync(self.path(name).parent)
@@ -60,6 +69,22 @@ class Spool:
         names = (f"{file.parent.name}/{file.name}" for folder in self.root.iterdir() for file in folder.glob("*"))
         while batch := list(islice(names, 500)):
             yield batch
+
+
+@contextmanager
+def tracking_writes() -> Iterator[list[str]]:
+    """The names of the files that this thread writes within the block."""
+    names: list[str] = []
+    token = _written.set(names)
+    try:
+        yield names
+    finally:
+        _written.reset(token)
+
+
+def unrecorded(conn: Connection, names: list[str]) -> set[str]:
+    columns = instances.c.path, objects.c.path, results.c.crop_path
+    return set(names).difference(*(conn.scalars(select(column).where(column.in_(names))) for column in columns))
 
 
 def _new_name(suffix: str) -> str:
