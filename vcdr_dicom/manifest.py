@@ -55,6 +55,11 @@ def read_manifest(path: Path) -> list[Entry]:
     return [_entry(row, path) for row in table.rows]
 
 
+def other_columns(entry: Entry) -> list[str]:
+    """Those that are no label, among which a misspelt one would go unnoticed."""
+    return [column for column in entry.columns if column not in vars(entry) and column != "outlined"]
+
+
 def manifest_key(heading: str) -> str:
     key = column_key(heading)
     return _SYNONYMS.get(key, key)

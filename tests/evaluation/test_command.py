@@ -37,7 +37,7 @@ def manifest(tmp_path_factory):
         f"right.jpg,{MARKUP},val,,L,1,0.9,,{x},{y},no\n"
         f"left.dcm,{MARKUP},val,,L,0,0.4,,{x},{y},no\n"
         "blink.jpg,poor,val,,,1,,,,,\n"
-        "grey.jpg,poor,val,angiogram,,,,,,,\n"
+        "grey.jpg,Poor,val,angiogram,,,,,,,\n"
         "broken.jpg,broken,test,,,,,,,,\n"
         "absent.jpg,absent,train,,,,,,,,\n"
     )
@@ -50,6 +50,7 @@ def out(manifest):
         "evaluate", manifest, "--split", "VAL", "--by", "ppa", "--specificity", 90, "--out", manifest.parent / "out"
     )
     assert done.exit_code == 0
+    assert "Columns not read as labels: ppa" in done.stderr
     assert "For a specificity of 90%" in done.stdout
     return manifest.parent / "out"
 

@@ -9,6 +9,7 @@ from tests.support.datasets import blink, cut_short, photograph
 from tests.support.reports import text_of
 from vcdr_dicom.rnfl.exam import MEAN
 from vcdr_dicom.service.context import open_context
+from vcdr_dicom.service.reanalysis import reinstate
 from vcdr_dicom.service.reviews import Opinion, review_result
 from vcdr_dicom.service.studies import arm_report
 from vcdr_dicom.service.work import drain
@@ -103,9 +104,11 @@ def test_patients_who_share_a_study_uid_never_share_a_report(context, one, other
 
 def test_a_correction_that_is_undone_yields_a_fresh_report(context):
     source = photograph()
-    for number, patient in enumerate(("TEST-1", "TEST-2", "TEST-1")):
-        source.PatientID, source.ImageComments = patient, f"Edit {number}"
+    for patient in ("TEST-1", "TEST-2"):
+        source.PatientID = patient
         ingest(context, source)
+    reinstate(context, rows(context, results)[0].instance_id, "test")
+    drain(context)
     assert [report.PatientID for report in reports(context)] == ["TEST-1", "TEST-2", "TEST-1"]
 
 
@@ -153,7 +156,11 @@ def test_the_page_tells_of_a_file_that_could_not_be_read(context):
     ("opinion", "advice", "left_eye"),
     [
         ({"verdict": Verdict.REJECTED}, "INCOMPLETE Left eye", "No result: rejected by a reviewer"),
-        ({"verdict": Verdict.CORRECTED, "vcdr": 0.96}, "REFER Left eye: vCDR", "0.96 as reviewed"),
+        (
+            {"verdict": Verdict.CORRECTED, "vcdr": 0.96},
+            "REFER Left eye: vCDR",
+            "0.96 as reviewed Other ratios withheld",
+        ),
         ({"verdict": Verdict.CORRECTED, "refer": True}, "REFER Left eye: reviewer's decision", "(OS) Refer"),
     ],
 )

@@ -38,6 +38,15 @@ def test_the_paired_test_matches_delongs_definition(scores):
     assert paired_auc_p(Roc(first, ill), Roc(second, ill)) == pytest.approx(2 * stats.norm.sf(abs(z)))
 
 
+def test_interval_and_paired_test_match_what_mlstatkit_gave_for_the_same_scores():
+    rng = np.random.default_rng(0)
+    ill = rng.random(300) < 0.25
+    first = rng.normal(0.4 + 0.2 * ill, 0.1).round(2)
+    ours, other = Roc(first, ill), Roc((first + rng.normal(0, 0.06, 300)).round(2), ill)
+    assert (ours.auc().low, ours.auc().high) == pytest.approx((0.9166310896, 0.9714807985))
+    assert paired_auc_p(ours, other) == pytest.approx(0.001072797037)
+
+
 @pytest.mark.parametrize("wanted", [0.9, 0.95, 0.975, 1.0])
 def test_sensitivity_at_a_specificity_matches_scikit_learn(scores, wanted):
     ill, score, _ = scores

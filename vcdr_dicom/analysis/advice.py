@@ -116,6 +116,11 @@ def choose_best(readings: Sequence[Reading | None], eye: Eye | None) -> EyeChoic
     )
 
 
+def beside(value: float, threshold: float) -> str:
+    """Two decimals, or three where rounding would put the value on the wrong side of its threshold."""
+    return f"{value:.2f}" if (round(value, 2) >= threshold) == (value >= threshold) else f"{value:.3f}"
+
+
 def _gap(first: float, second: float) -> float:
     # Rounded so that 0.6 and 0.4, as a reviewer types them, differ by 0.2 and not by a hair less.
     return round(abs(first - second), 9)

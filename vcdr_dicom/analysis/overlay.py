@@ -8,7 +8,7 @@ from typing import Literal, Self, TypeAlias
 import cv2
 import numpy as np
 
-from vcdr_dicom.analysis.advice import EYE_NAMES
+from vcdr_dicom.analysis.advice import EYE_NAMES, beside
 from vcdr_dicom.analysis.findings import NOTICE, Eye, Findings, Measurement
 from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.views import View
@@ -137,11 +137,11 @@ def _captions(findings: Findings) -> list[tuple[str, float, Colour]]:
     eye = EYE_NAMES[findings.eye]
     if found := findings.measurement:
         verdict = f"refer ({', '.join(found.referral_reasons)})" if found.refer else "below the referral thresholds"
+        vcdr, risk = beside(found.vcdr, found.vcdr_threshold), beside(found.risk, found.risk_threshold)
         lines = [
             f"{eye}: {verdict}",
-            f"vCDR {found.vcdr:.2f} +/- {found.vcdr_uncertainty:.2f}    hCDR {found.hcdr:.2f}    "
-            f"area ratio {found.area_cdr:.2f}",
-            f"Risk score {found.risk:.2f} (threshold {found.risk_threshold:.2f})    quality {found.quality:.0f}/100",
+            f"vCDR {vcdr} +/- {found.vcdr_uncertainty:.2f}    hCDR {found.hcdr:.2f}    area ratio {found.area_cdr:.2f}",
+            f"Risk score {risk} (threshold {found.risk_threshold:.3g})    quality {found.quality:.0f}/100",
         ]
     else:
         lines = [f"{eye}: ungradable", str(findings.reason)]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption
+from vcdr_dicom.cli.options import ConfigOption, make_folder
 from vcdr_dicom.errors import VcdrError
 
 
@@ -31,7 +31,7 @@ def evaluate(
     from vcdr_dicom.evaluation.study import analyse_all, select, study_of
     from vcdr_dicom.evaluation.subgroups import group_labels
     from vcdr_dicom.evaluation.tables import as_markdown, tables_of
-    from vcdr_dicom.manifest import read_manifest
+    from vcdr_dicom.manifest import other_columns, read_manifest
     from vcdr_dicom.settings import load_settings
 
     wanted_specificity = _as_share(specificity)
@@ -39,10 +39,9 @@ def evaluate(
     groupings = {column: group_labels(entries, column) for column in by or ()}
     options = load_settings(config, analysis=model_dir and {"model_dir": model_dir}).analysis
     analyser = Analyser(options)
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise VcdrError(f"cannot make the folder {out}: {error.strerror}") from error
+    make_folder(out)
+    if others := other_columns(entries[0]):
+        typer.echo(f"Columns not read as labels: {', '.join(others)}", err=True)
 
     progress = Console(stderr=True)
     cases = list(track(analyse_all(entries, analyser), "Analysing", len(entries), console=progress, transient=True))

@@ -58,8 +58,9 @@ def analyse_all(entries: Sequence[Entry], analyser: Analyser) -> Iterator[Case]:
 
 def by_set(cases: Sequence[Case]) -> dict[str, Sequence[Case]]:
     sets = defaultdict(list)
+    spellings: dict[str, str] = {}
     for case in cases:
-        sets[case.entry.set].append(case)
+        sets[spellings.setdefault(fold(case.entry.set), case.entry.set)].append(case)
     return {**sets, POOLED: cases} if len(sets) > 1 else {**sets}
 
 

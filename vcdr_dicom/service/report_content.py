@@ -11,7 +11,9 @@ from vcdr_dicom.analysis.advice import EYES, Reading, choose_best
 from vcdr_dicom.analysis.findings import Eye, Status
 from vcdr_dicom.dicom.report.content import MOST_VISITS, Content, Judgement, Shot, Visit
 from vcdr_dicom.service.context import Context
+from vcdr_dicom.service.records import referral_reasons
 from vcdr_dicom.service.stored import HEADER, crop_of
+from vcdr_dicom.store.result_queries import automatic_result
 from vcdr_dicom.store.results import findings_of
 from vcdr_dicom.store.reviews import Verdict, review_of
 from vcdr_dicom.store.rnfl import paired_exam
@@ -37,7 +39,7 @@ def contents_of(context: Context, conn: Connection, study_uid: str, patient_key:
 
     doubt = NO_ID if patient_key is None else HELD * _is_held(conn, patient_key)
     unread = conn.scalar(select(func.count()).where(*own, results.c.status == Status.ERROR))
-    notes = tuple(filter(None, (doubt, unread and f"Files of this study that could not be read: {unread}.")))
+    notes = tuple(filter(None, (doubt, f"Files of this study that could not be read: {unread}." * bool(unread))))
     return [_content(context, conn, pairs, notes, compare=not doubt) for pairs in people.values()]
 
 
@@ -52,7 +54,7 @@ def _content(
         if best and (exam := paired_exam(conn, best[0].id, context.settings.pairing_window_days)):
             rnfl[eye] = exam
         if earlier := _earlier_visits(conn, rows, eye):
-            trends[eye] = [_visit(row, rows[-1].model_version) for row in (*earlier, *best)]
+            trends[eye] = [_visit(conn, row, rows[-1].model_version) for row in (*earlier, *best)]
     threshold = context.settings.analysis.asymmetry_threshold
     return Content(shots=shots, asymmetry_threshold=threshold, rnfl=rnfl, trends=trends, notes=notes)
 
@@ -82,18 +84,18 @@ def _shot(context: Context, conn: Connection, row: Row[Any]) -> Shot:
         warnings=findings.warnings if findings else (),
         provenance=findings.provenance if findings else None,
         judgement=judgement,
+        vcdr_overruled=_vcdr_overruled(conn, row),
         crop=partial(crop_of, context, row),
     )
 
 
 def reading_of(row: Row[Any], reasons: tuple[str, ...] = ()) -> Reading:
-    """The row decides on referral, since a reviewer may overrule the thresholds."""
     return Reading(
         eye=row.eye,
         vcdr=row.vcdr,
         risk=row.risk,
         quality=row.quality,
-        referral_reasons=(reasons or ("reviewer's decision",)) if row.refer else (),
+        referral_reasons=referral_reasons(row, reasons),
         reviewed=row.verdict == Verdict.CORRECTED,
     )
 
@@ -115,7 +117,7 @@ def _earlier_visits(conn: Connection, study: Sequence[Row[Any]], eye: Eye) -> li
     return list(conn.execute(select(results).where(results.c.id.in_(best)).order_by(results.c.acquired_at)))
 
 
-def _visit(row: Row[Any], model_version: str) -> Visit:
+def _visit(conn: Connection, row: Row[Any], model_version: str) -> Visit:
     findings = findings_of(row)
     assert findings
     assert findings.measurement
@@ -124,10 +126,14 @@ def _visit(row: Row[Any], model_version: str) -> Visit:
     return Visit(
         day=row.acquired_at.date(),
         vcdr=row.vcdr,
-        uncertainty=None if row.verdict == Verdict.CORRECTED else findings.measurement.vcdr_uncertainty,
+        uncertainty=None if _vcdr_overruled(conn, row) else findings.measurement.vcdr_uncertainty,
         risk=row.risk,
         camera=_camera(row) + f" ({'; '.join(remarks)})" * bool(remarks),
     )
+
+
+def _vcdr_overruled(conn: Connection, row: Row[Any]) -> bool:
+    return bool(row.verdict == Verdict.CORRECTED and row.vcdr != automatic_result(conn, row).vcdr)
 
 
 def _camera(row: Row[Any]) -> str:

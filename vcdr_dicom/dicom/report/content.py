@@ -43,6 +43,8 @@ class Shot:
     warnings: tuple[str, ...] = ()
     provenance: Provenance | None = None
     judgement: Judgement | None = None
+    vcdr_overruled: bool = False
+    """The uncertainty and the other ratios then describe outlines that a reviewer has overruled."""
     crop: Callable[[], DiscCrop | None] = field(repr=False)
     """Called only for the photographs that the page shows."""
 

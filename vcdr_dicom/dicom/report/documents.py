@@ -1,11 +1,9 @@
 """The page as DICOM objects."""
 
-
 from pydicom import Dataset
-from pydicom.sr.coding import Code
 from pydicom.uid import EncapsulatedPDFStorage, SecondaryCaptureImageStorage
 
-from vcdr_dicom.dicom.codes import code_item
+from vcdr_dicom.dicom.codes import Code, code_item
 from vcdr_dicom.dicom.header import Header
 from vcdr_dicom.dicom.objects import Reference, new_object
 from vcdr_dicom.dicom.pdfium import rasterise

@@ -1,6 +1,6 @@
 """One eye's half of the page."""
 
-from vcdr_dicom.analysis.advice import EYE_NAMES
+from vcdr_dicom.analysis.advice import EYE_NAMES, beside
 from vcdr_dicom.analysis.findings import Eye, Measurement
 from vcdr_dicom.dicom.report import charts
 from vcdr_dicom.dicom.report.content import Content, Shot
@@ -118,9 +118,10 @@ def _numbers(sheet: Sheet, x: float, top: float, eye: Eye, shot: Shot, found: Me
     sheet.text(x, top + 9, f"Vertical cup-to-disc ratio (refer at {found.vcdr_threshold:.3g})", SMALL)
     width = sheet.text(x, top + 31, beside(found.vcdr, found.vcdr_threshold), Style(25, True, vcdr_colour))
     sheet.text(
-        x + width + 5, top + 31, "as reviewed" if shot.corrected else f"± {found.vcdr_uncertainty:.2f}", Style(11)
+        x + width + 5, top + 31, "as reviewed" if shot.vcdr_overruled else f"± {found.vcdr_uncertainty:.2f}", Style(11)
     )
-    sheet.text(x, top + 44, f"Horizontal {found.hcdr:.2f}, area {found.area_cdr:.2f}", _NOTE)
+    others = f"Horizontal {found.hcdr:.2f}, area {found.area_cdr:.2f}"
+    sheet.text(x, top + 44, "Other ratios withheld" if shot.vcdr_overruled else others, _NOTE)
     width = sheet.text(x, top + 64, "Risk score", BODY)
     risk_colour = ALARM if found.risk >= found.risk_threshold else INK
     sheet.text(x + width + 5, top + 64, beside(found.risk, found.risk_threshold), Style(14, True, risk_colour))
@@ -149,8 +150,3 @@ def _choice(sheet: Sheet, x: float, top: float, content: Content, eye: Eye) -> f
         other = "another does not refer" if choice.best.referral_reasons else "another one refers"
         text += f", and {other}." if choice.referrals_differ else "."
     return sheet.paragraph(x, top, text, _WARNING if choice.disagree else _NOTE, COLUMN)
-
-
-def beside(value: float, threshold: float) -> str:
-    """Two decimals, or three where rounding would put the value on the wrong side of its threshold."""
-    return f"{value:.2f}" if (round(value, 2) >= threshold) == (value >= threshold) else f"{value:.3f}"

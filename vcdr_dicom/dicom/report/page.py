@@ -1,11 +1,11 @@
 """The page as eye clinics lay it out: the advice on top, the right eye on the left."""
 
 from vcdr_dicom import __version__
-from vcdr_dicom.analysis.advice import EYES, Advice
+from vcdr_dicom.analysis.advice import EYES, Advice, beside
 from vcdr_dicom.analysis.findings import NOTICE
 from vcdr_dicom.dicom.report import charts
 from vcdr_dicom.dicom.report.content import Content, Edition, Shot
-from vcdr_dicom.dicom.report.eye_column import COLUMN, beside, draw_findings, draw_remarks, draw_rnfl, verdict_of
+from vcdr_dicom.dicom.report.eye_column import COLUMN, draw_findings, draw_remarks, draw_rnfl, verdict_of
 from vcdr_dicom.dicom.report.sheet import (
     ALARM,
     BODY,
@@ -119,7 +119,7 @@ def _unassigned_shot(sheet: Sheet, x: float, top: float, shot: Shot) -> float:
     x, room = x + _THUMBNAIL + 5, COLUMN - _THUMBNAIL - 5
     text = f"{verdict_of(shot)}: {shot.reason}."
     if found:
-        error = "" if shot.corrected else f" ± {found.vcdr_uncertainty:.2f}"
+        error = "" if shot.vcdr_overruled else f" ± {found.vcdr_uncertainty:.2f}"
         text = (
             f"{verdict_of(shot)}. vCDR {beside(found.vcdr, found.vcdr_threshold)}{error}, risk "
             f"{beside(found.risk, found.risk_threshold)} (threshold {found.risk_threshold:.3g}), "

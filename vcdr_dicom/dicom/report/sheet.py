@@ -10,7 +10,7 @@ from reportlab import rl_config
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.utils import ImageReader, simpleSplit
 from reportlab.pdfbase.pdfmetrics import stringWidth
-from reportlab.pdfgen.canvas import FILL_NON_ZERO, Canvas
+from reportlab.pdfgen.canvas import Canvas
 
 from vcdr_dicom.analysis.overlay import Colour, encode, true_to_shape
 from vcdr_dicom.arrays import Pixels
@@ -50,7 +50,8 @@ BODY, STRONG, SMALL = Style(8.5), Style(8.5, bold=True), Style(7, colour=MUTED)
 
 class Sheet:
     def __init__(self, title: str) -> None:
-        self._canvas = Canvas(io.BytesIO(), pagesize=A4, invariant=True, lang="en")
+        self._file = io.BytesIO()
+        self._canvas = Canvas(self._file, pagesize=A4, invariant=True, lang="en")
         self._canvas.setTitle(title)
         self._canvas.setAuthor("vcdr-dicom")
         self._canvas.setSubject(None)
@@ -58,7 +59,8 @@ class Sheet:
         """Whether some character had to be printed as its code."""
 
     def pdf(self) -> bytes:
-        return bytes(self._canvas.getpdfdata())
+        self._canvas.save()
+        return self._file.getvalue()
 
     def text(
         self,
@@ -150,7 +152,7 @@ class Sheet:
             self._fill(fill)
         if edge:
             self._stroke(edge, width)
-        self._canvas.drawPath(path, stroke=bool(edge), fill=bool(fill), fillMode=FILL_NON_ZERO)
+        self._canvas.drawPath(path, stroke=bool(edge), fill=bool(fill))
 
     def _fill(self, colour: Colour) -> None:
         self._canvas.setFillColorRGB(*(level / 255 for level in colour))
