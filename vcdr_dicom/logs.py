@@ -39,7 +39,7 @@ def configure_logging(level: str = "INFO", json: bool | None = None) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("vcdr").setLevel(level.upper())
     # Whatever these have to say comes back as an outcome or a receipt, with its cause.
-    for name in ("pydicom", "pynetdicom", "highdicom"):
+    for name in ("pydicom", "pynetdicom"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     logging.captureWarnings(True)
     logging.raiseExceptions = False  # A failure to log would print the message and its arguments.
