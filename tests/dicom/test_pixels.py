@@ -42,8 +42,8 @@ def test_each_transfer_syntax_gives_the_photograph(syntax):
     "command",
     [
         "dcmconv +tb", "dcmconv +td", "dcmconv +ti -F", "dcmconv +te -F -e", "dcmcrle", "dcmcjpls", "dcmcjpls +en",
-        "dcmcjpls +il", "dcmcjpls +in", "dcmcjpeg +el", "dcmcjpeg +e1 +fs 4 -ot", "dcmcjpeg +eb +cr", "dcmcjpeg +eb +s4",
-        "dcmcjpeg +eb +n1", "dcmcjpeg +ee +bt", "dcmcjpeg +ep", "dcmcjpeg +es",
+        "dcmcjpls +il", "dcmcjpls +in", "dcmcjpeg +el", "dcmcjpeg +e1 +fs 4 -ot", "dcmcjpeg +eb +cr",
+        "dcmcjpeg +eb +s4", "dcmcjpeg +eb +n1", "dcmcjpeg +ee +bt", "dcmcjpeg +ep", "dcmcjpeg +es",
     ],
 )  # fmt: skip
 def test_files_written_by_dcmtk_give_the_photograph(command, tmp_path):
