@@ -8,16 +8,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, insert, update
 
 from vcdr_dicom.analysis.findings import Eye, EyeSource, Findings, Status
-from vcdr_dicom.dicom.objects import Reference
 from vcdr_dicom.dicom.review import Review
 from vcdr_dicom.dicom.sr import build_sr
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.outbox import Staged, publish, stage
-from vcdr_dicom.service.stored import header_of
+from vcdr_dicom.service.stored import header_of, srs_of
 from vcdr_dicom.service.studies import arm_report
 from vcdr_dicom.settings import ObjectKind
 from vcdr_dicom.store import audit
@@ -26,7 +25,7 @@ from vcdr_dicom.store.database import serialise
 from vcdr_dicom.store.result_queries import automatic_result, find_result
 from vcdr_dicom.store.results import OVERRULED, findings_columns, findings_of, supersede
 from vcdr_dicom.store.reviews import Verdict, reviews
-from vcdr_dicom.store.tables import objects, results
+from vcdr_dicom.store.tables import results
 
 _REJECTED = dict.fromkeys(("vcdr", "risk", "refer", "quality", "findings")) | {
     "status": Status.UNGRADABLE,
@@ -117,10 +116,8 @@ def _corrected(findings: Findings, opinion: Opinion) -> Findings:
 def _stage_sr(
     context: Context, standing: Row[Any], findings: Findings, opinion: Opinion, columns: dict[str, Any], at: datetime
 ) -> list[Staged]:
-    own = objects.c.result_id == standing.id, objects.c.kind == ObjectKind.SR
-    uids = objects.c["sop_class_uid", "sop_instance_uid", "series_uid", "study_uid"]
     with context.db.read() as conn:
-        predecessors = [Reference(**row) for row in conn.execute(select(uids).where(*own)).mappings()]
+        predecessors = srs_of(conn, [standing.id])
     is_corrected = opinion.verdict is Verdict.CORRECTED
     review = Review(
         reviewer=opinion.reviewer,

@@ -6,7 +6,21 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, FromClause, Index, Row, Table, Text, delete, insert, select
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    FromClause,
+    Index,
+    Row,
+    Table,
+    Text,
+    case,
+    delete,
+    func,
+    insert,
+    select,
+)
 
 from vcdr_dicom.store.columns import metadata, owner
 from vcdr_dicom.store.tables import patients
@@ -46,8 +60,11 @@ def find_patients(conn: Connection, text: str, limit: int) -> Sequence[Row[Any]]
         query = select(patient_words.c.patient_key).where(_begins(patient_words, words[0]))
         for word in words[1:]:
             other = patient_words.alias()
-            its_words = select(other).where(other.c.patient_key == patient_words.c.patient_key)
-            query = query.where(its_words.where(_begins(other, word)).exists())
+            # Counted for each candidate: given EXISTS, PostgreSQL may first gather all who have a common name.
+            its_words = select(func.count(case((_begins(other, word), 1))))
+            query = query.where(
+                its_words.where(other.c.patient_key == patient_words.c.patient_key).scalar_subquery() > 0
+            )
         # One patient may have several words with the same beginning.
         keys += conn.scalars(query.order_by(patient_words.c.word).limit(4 * limit))
     chosen = patients.c.id.in_(list(dict.fromkeys(keys))[:limit])

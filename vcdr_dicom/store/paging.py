@@ -71,7 +71,7 @@ def read_page(conn: Connection, query: Select[Any], order: Column[Any], after: s
     key = order.table.c.id
     cursor: TypeAdapter[tuple[Any, int]] = _cursor_type(order)
     valued, empty = [order.is_not(None)] if order.nullable else [], [order.is_(None)]
-    parts = [valued, empty] if order.nullable else [valued]
+    parts: list[Sequence[Condition]] = [valued, empty] if order.nullable else [valued]
     if after:
         try:
             value, last_id = cursor.validate_json(after)

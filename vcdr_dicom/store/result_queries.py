@@ -129,7 +129,7 @@ def distinct_values(conn: Connection, column: Column[Any]) -> list[str]:
 
 def _conditions(conn: Connection, filters: ResultFilters) -> tuple[list[Narrowing], list[Condition]]:
     narrowings = [*identity_narrowings(conn, filters), *_review_narrowings(filters), *kind_narrowings(conn, filters)]
-    walked = [] if filters.superseded else [STANDS]
+    walked: list[Condition] = [] if filters.superseded else [STANDS]
     if filters.search:
         keys = [patient.id for patient in find_patients(conn, filters.search, SEARCHED_PATIENTS)]
         narrowings.insert(0, Narrowing(or_(results.c.patient_key.in_(keys), results.c.accession == filters.search)))

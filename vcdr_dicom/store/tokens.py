@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, Select, insert, select, update
 
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.store import audit
@@ -43,7 +43,8 @@ def revoke_token(conn: Connection, token_id: int, *, actor: str) -> None:
 
 def list_tokens(conn: Connection) -> Sequence[Row[Any]]:
     shown = api_tokens.c["id", "label", "created_at", "expires_at", "revoked_at"]
-    return conn.execute(select(*shown, users.c.name.label("user")).join(users).order_by(api_tokens.c.id)).all()
+    query: Select[Any] = select(*shown).add_columns(users.c.name).join(users)
+    return conn.execute(query.order_by(api_tokens.c.id)).all()
 
 
 def token_user(conn: Connection, secret: str) -> User | None:

@@ -44,8 +44,15 @@ def review(visit: Reviewer, result_id: RowId, form: Annotated[ReviewForm, Form()
         vcdr = parse_number(form.vcdr, under_1000=True)
         if vcdr is not None and not 0 <= vcdr <= 1:
             raise VcdrError("A vCDR lies between 0 and 1.")
-        said = form.model_dump(exclude={"csrf"}) | {"vcdr": vcdr, "comment": " ".join(form.comment.split())}
-        standing_id = review_result(visit.context, result_id, Opinion(reviewer=visit.user.name, **said))
+        opinion = Opinion(
+            reviewer=visit.user.name,
+            verdict=form.verdict,
+            comment=" ".join("".join(char if char.isprintable() else " " for char in form.comment).split()),
+            eye=form.eye,
+            vcdr=vcdr,
+            refer=form.refer,
+        )
+        standing_id = review_result(visit.context, result_id, opinion)
     except VcdrError as error:
         return _page(visit, result_id, str(error), form)
     return RedirectResponse(f"/results/{standing_id}", 303)
