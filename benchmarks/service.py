@@ -19,6 +19,9 @@ from tests.support.service import Vcdr, storescu
 from vcdr_dicom.store.tables import deliveries, jobs, results
 
 SHARED_PHOTOGRAPHS = Path(__file__).parents[2] / "shared" / "data" / "idrid-full"
+# Only the wait before a report differs from the defaults: it is part of neither the rate nor the latency.
+AT_ONCE = {"study_quiet_seconds": 0}
+LATER = {"study_quiet_seconds": 3600}
 
 
 def measure(scratch: Path, quick: bool) -> list[Figure]:
@@ -36,11 +39,6 @@ def measure(scratch: Path, quick: bool) -> list[Figure]:
             seconds = idle_latency(product, camera, 3 if quick else 60)
             figures.append(Figure(f"One photograph to SEG and SR in the PACS, 95th percentile, {mode}", seconds, "s"))
     return [*figures, scaling(scratch, camera, count), *memory(scratch, camera, 20 if quick else 5000, quick)]
-
-
-# Only the wait before a report differs from the defaults: it is part of neither the rate nor the latency.
-AT_ONCE = {"study_quiet_seconds": 0}
-LATER = {"study_quiet_seconds": 3600}
 
 
 class Camera:

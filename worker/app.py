@@ -8,6 +8,7 @@ from typing import Any
 
 import structlog
 from celery import signals
+from celery.exceptions import OperationalError
 
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.service import leases, loops
@@ -61,7 +62,8 @@ def run_worker(context: Context) -> None:
     deaf, stop = threading.Event(), threading.Event()
 
     def end_if_deaf() -> None:
-        if not stop.wait(2 * STALL_SECONDS) and _is_deaf(context, app):
+        # Twice, because a queue also looks stalled in the moment after Redis has come back.
+        if all(not stop.wait(STALL_SECONDS) and _is_deaf(context, app) for _ in range(2)):
             deaf.set()
             os.kill(os.getpid(), signal.SIGTERM)
 
@@ -88,6 +90,6 @@ def _is_deaf(context: Context, app: Any) -> bool:
     with context.db.read() as conn:
         if not is_stalled(conn):
             return False
-    with app.connection_for_read() as connection:
-        connection.ensure_connection(max_retries=0)
-    return True
+    with suppress(OperationalError), app.connection_for_read() as connection:
+        return bool(connection.ensure_connection(max_retries=0))
+    return False

@@ -3,19 +3,21 @@
 import json
 import os
 import signal
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.support.core import arrival, open_core, rows
+from tests.support.core import arrival, open_core, receive, rows
 from tests.support.datasets import photograph, save
 from tests.support.deployments import MODES, Embedded, Site
 from tests.support.needs import need_module
-from tests.support.process import free_port
-from tests.support.service import run_vcdr, storescu
+from tests.support.process import Process, free_port
+from tests.support.service import environment, run_vcdr, storescu
 from tests.support.waiting import wait_until
 from vcdr_dicom.service import loops
+from vcdr_dicom.service.broker import TASK, celery_app
 from vcdr_dicom.service.intake import Intake
 from vcdr_dicom.service.pool import Pool
 from vcdr_dicom.store.tables import instances, jobs, results
@@ -63,6 +65,44 @@ def test_stopping_releases_a_job_that_will_not_finish(tmp_path, monkeypatch):
         with Pool(context, bell):
             wait_until(lambda: rows(context, jobs)[0].state == "running", "the job to start")
         assert [(job.state, job.attempts) for job in rows(context, jobs)] == [("waiting", 0)]
+
+
+@pytest.fixture
+def impatient_worker(tmp_path, redis):
+    """Makes a Celery worker whose waits are short. Comes with the context that it works on."""
+    records = {"database_url": f"sqlite:///{tmp_path}/db", "broker_url": redis.url}
+    program = (
+        "from vcdr_dicom.service import loops; from vcdr_dicom.store import queue; from vcdr_dicom.cli import main\n"
+        "loops.GRACE_SECONDS = 1; queue.STALL_SECONDS = {}; main.main()"
+    )
+    env = environment({f"VCDR_{name.upper()}": value for name, value in records.items()})
+
+    def worker(stall_seconds):
+        code = program.format(stall_seconds)
+        command = [sys.executable, "-c", code, "worker", "--workers", 1, "--data-dir", tmp_path / "data"]
+        return Process(tmp_path / "worker", command, env)
+
+    with open_core(tmp_path, **records) as context:
+        yield worker, context
+
+
+def test_a_celery_worker_releases_a_job_that_will_not_finish(impatient_worker):
+    worker, context = impatient_worker
+    queue_a_file_that_hangs(context)
+    with celery_app(context.settings) as app, app.connection_for_write() as connection:
+        app.send_task(TASK, connection=connection)
+    with worker(600) as running:
+        wait_until(lambda: rows(context, jobs)[0].state == "running", "the job to start")
+        assert running.stop() == 0
+    assert [(job.state, job.attempts) for job in rows(context, jobs)] == [("waiting", 0)]
+
+
+def test_a_celery_worker_that_hears_nothing_of_due_work_ends(impatient_worker):
+    worker, context = impatient_worker
+    receive(context, b"no message announces this")
+    with worker(3) as running:
+        assert running.process.wait(120) == 2
+        assert "stopped taking jobs" in running.log()
 
 
 def test_c_store_needs_the_database_but_not_redis(tmp_path):

@@ -114,6 +114,13 @@ def test_a_stuck_pacs_holds_up_neither_analysis_nor_another_destination(tmp_path
     assert {item.Modality for item in orthanc.instances()} == {"SR"}
 
 
+def test_deliveries_to_a_removed_destination_say_why_they_wait(tmp_path):
+    with open_core(tmp_path, pacs=f"PACS@127.0.0.1:{free_port()}") as context:
+        ingest(context, photograph())
+    with open_core(tmp_path) as context, delivering(context, threading.Event()):
+        assert {job.last_error for job in unsent(context)} == {"no destination of this name is set"}
+
+
 def test_with_no_destination_results_are_stored_and_nothing_is_sent(tmp_path):
     with open_core(tmp_path) as context:
         ingest(context, photograph())

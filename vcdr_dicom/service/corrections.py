@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import structlog
 from sqlalchemy import Connection, Row, and_, delete, or_, select, update
 
 from vcdr_dicom.service.rnfl import withdraw_rnfl
@@ -11,6 +12,8 @@ from vcdr_dicom.settings import Settings
 from vcdr_dicom.store import audit
 from vcdr_dicom.store.notices import Notice, notify
 from vcdr_dicom.store.tables import deliveries, jobs, objects, results
+
+log = structlog.get_logger()
 
 
 def withdraw(conn: Connection, settings: Settings, old: Row[Any], successor_id: int) -> None:
@@ -36,6 +39,7 @@ def withdraw(conn: Connection, settings: Settings, old: Row[Any], successor_id: 
     if lines:
         heading = f"Image {old.sop_instance_uid} came again with another patient, study or eye."
         notify(conn, Notice.REMOVE_FROM_PACS, "\n".join([heading, *lines]), **keys)
+        log.warning("correction.needs_administrator", instance_id=old.instance_id, remedy="run `vcdr notices`")
 
 
 def _deliveries_showing(conn: Connection, old: Row[Any]) -> Sequence[Row[Any]]:

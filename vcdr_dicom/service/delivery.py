@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.outbox import lane_of
 from vcdr_dicom.settings import Destination
 from vcdr_dicom.store import audit, jobs
+from vcdr_dicom.store.database import UNAVAILABLE
 from vcdr_dicom.store.jobs import Job
 from vcdr_dicom.store.tables import deliveries, objects, results
 
@@ -90,6 +91,9 @@ def delivering(
     context: Context, stop: threading.Event, bells: Mapping[str, loops.Bell] | None = None
 ) -> Iterator[None]:
     """Keep sending to every destination. Without bells, as at a site, the senders look for work more often."""
+    lanes = [jobs.WORK_LANE, *(lane_of(destination.name) for destination in context.settings.all_destinations)]
+    with suppress(*UNAVAILABLE), context.db.write() as conn:
+        jobs.explain_other_lanes(conn, lanes, "no destination of this name is set")
     with ExitStack() as stack:
         for destination in context.settings.all_destinations:
             courier = Courier(context, destination)

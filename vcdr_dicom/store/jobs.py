@@ -155,6 +155,13 @@ def resume_lane(conn: Connection, lane: str) -> None:
     conn.execute(update(jobs).where(paused).values(due_at=now()))
 
 
+def explain_other_lanes(conn: Connection, served: list[str], reason: str) -> None:
+    """Say why jobs wait that nobody will take."""
+    conn.execute(
+        update(jobs).where(jobs.c.state == State.WAITING, jobs.c.lane.not_in(served)).values(last_error=reason)
+    )
+
+
 def _release(conn: Connection, job: Job, **values: object) -> bool:
     return bool(conn.execute(update(jobs).where(_still_held(job)).values(**values, **_NO_LEASE)).rowcount)
 

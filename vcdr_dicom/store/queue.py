@@ -79,5 +79,5 @@ def is_stalled(conn: Connection) -> bool:
     )
     if not conn.scalar(select(overdue.exists())) or conn.scalar(select(running.exists())):
         return False
-    latest = conn.scalar(select(results.c.created_at).order_by(results.c.id.desc()).limit(1))
-    return bool(latest is None or latest < limit)
+    newest = (select(table.c.created_at).order_by(table.c.id.desc()).limit(1) for table in (results, objects))
+    return all(moment < limit for query in newest for moment in conn.scalars(query))
