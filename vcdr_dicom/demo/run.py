@@ -101,7 +101,7 @@ def _describe(findings: Findings) -> str:
     measured = findings.measurement
     assert measured is not None
     lines = {
-        "Eye": EYE_NAMES[findings.eye] if findings.eye else "unknown",
+        "Photograph": EYE_NAMES[findings.eye] if findings.eye else "Eye unknown",
         "Vertical cup-to-disc ratio": f"{measured.vcdr:.2f} ± {measured.vcdr_uncertainty:.2f}",
         "Horizontal, area ratio": f"{measured.hcdr:.2f}, {measured.area_cdr:.2f}",
         "Risk score": f"{measured.risk:.2f} (refers from {measured.risk_threshold:.2f})",
