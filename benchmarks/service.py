@@ -1,4 +1,4 @@
-"""The running service: receiving, sustained rate, idle latency, scaling and memory."""
+"""The running service: sustained rate, idle latency, scaling and memory."""
 
 import itertools
 import re
@@ -11,33 +11,45 @@ import numpy as np
 from pydicom.uid import generate_uid
 
 from benchmarks.figures import Figure
+from benchmarks.photographs import twelve_megapixel_files
 from tests.support.datasets import jpeg, photograph, retina, save
 from tests.support.deployments import MODES, Deployment, Embedded
-from tests.support.process import free_port
 from tests.support.servers import Orthanc
-from tests.support.service import Vcdr, storescu
+from tests.support.service import storescu
 from vcdr_dicom.store.tables import deliveries, jobs, results
 
-SHARED_PHOTOGRAPHS = Path(__file__).parents[2] / "shared" / "data" / "idrid-full"
+ASSOCIATIONS = 4
 # Only the wait before a report differs from the defaults: it is part of neither the rate nor the latency.
 AT_ONCE = {"study_quiet_seconds": 0}
 LATER = {"study_quiet_seconds": 3600}
 
 
 def measure(scratch: Path, quick: bool) -> list[Figure]:
-    camera = Camera(scratch / "sent", *twelve_megapixels())
+    source = twelve_megapixel_files(scratch)[0]
+    camera = Camera(scratch / "sent", source.read_bytes(), *cv2.imread(str(source), cv2.IMREAD_GRAYSCALE).shape)
     count = 8 if quick else 200
-    figures = receiving(scratch, 40 if quick else 2000)
+    figures = []
     for mode in MODES:
         with Orthanc(scratch / f"pacs-{mode}") as pacs, MODES[mode](scratch / mode, pacs.address, **AT_ONCE) as product:
             rate = sustained_rate(product, camera, count)
-            figures.append(Figure(f"C-STORE to SEG, SR and PDF in the PACS, sustained, {mode}", rate, "a second"))
+            figures.append(
+                Figure(
+                    f"C-STORE to SEG, SR and PDF in the PACS, sustained, {mode}", rate, "a second", times_reference=30
+                )
+            )
         with (
             Orthanc(scratch / f"idle-{mode}") as pacs,
             MODES[mode](scratch / f"{mode}2", pacs.address, **LATER) as product,
         ):
             seconds = idle_latency(product, camera, 3 if quick else 60)
-            figures.append(Figure(f"One photograph to SEG and SR in the PACS, 95th percentile, {mode}", seconds, "s"))
+            figures.append(
+                Figure(
+                    f"One photograph to SEG and SR in the PACS, 95th percentile, {mode}",
+                    seconds,
+                    "s",
+                    times_reference=10,
+                )
+            )
     return [*figures, scaling(scratch, camera, count), *memory(scratch, camera, 20 if quick else 5000, quick)]
 
 
@@ -59,38 +71,10 @@ class Camera:
         return files
 
 
-def twelve_megapixels() -> tuple[bytes, int, int]:
-    """A real photograph where the shared data is at hand, else the bundled one enlarged."""
-    for path in sorted(SHARED_PHOTOGRAPHS.rglob("*.jpg"))[:1]:
-        return path.read_bytes(), *cv2.imread(str(path), cv2.IMREAD_GRAYSCALE).shape
-    return jpeg(retina(3500)), 3500, 3500
-
-
-def send(port: int, files: list[Path], associations: int, *options: str) -> None:
-    with ThreadPoolExecutor(associations) as pool:
-        list(
-            pool.map(
-                lambda n: storescu(port, *files[n::associations], options=options), range(min(associations, len(files)))
-            )
-        )
-
-
-def receiving(scratch: Path, count: int) -> list[Figure]:
-    """Both sync each file and its index before they answer."""
-    files = Camera(scratch / "small", jpeg(retina(1411), 96), 1411, 1411).take(count)
-    figures = []
-    for associations in (1, 8):
-        port = free_port()
-        listener = Vcdr(scratch / f"listener-{associations}", "listener", "--port", port, ports=[port])
-        rates = []
-        for server in (listener, pacs := Orthanc(scratch / f"receiver-{associations}")):
-            with server:
-                started = time.perf_counter()
-                send(port if server is listener else pacs.port, files, associations)
-                rates.append(count / (time.perf_counter() - started))
-        name = f"Receiving {files[0].stat().st_size // 1000} kB files over {associations} association(s)"
-        figures += [Figure(name, rates[0], "a second"), Figure(f"{name}, against Orthanc", rates[0] / rates[1], "x", 1)]
-    return figures
+def send(port: int, files: list[Path]) -> None:
+    shares = [files[first::ASSOCIATIONS] for first in range(min(ASSOCIATIONS, len(files)))]
+    with ThreadPoolExecutor(ASSOCIATIONS) as pool:
+        list(pool.map(lambda share: storescu(port, *share), shares))
 
 
 def wait_for(product: Deployment, *conditions: object, pause: float) -> None:
@@ -102,13 +86,13 @@ def wait_for(product: Deployment, *conditions: object, pause: float) -> None:
 
 def seconds_for(product: Deployment, files: list[Path], *conditions: object, pause: float = 0.1) -> float:
     started = time.perf_counter()
-    send(product.port, files, 4)
+    send(product.port, files)
     wait_for(product, *conditions, pause=pause)
     return time.perf_counter() - started
 
 
 def sustained_rate(product: Deployment, camera: Camera, count: int) -> float:
-    seconds_for(product, camera.take(8))
+    seconds_for(product, camera.take(8))  # Until every worker has started and loaded its fonts.
     return count / seconds_for(product, camera.take(count))
 
 
