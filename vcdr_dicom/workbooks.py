@@ -38,7 +38,7 @@ def _xlsx_sheets(content: bytes) -> Iterator[tuple[str, Grid]]:
         for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
             if sheet.sheet_state == "visible":
                 # Some programs state a wrong size, which would hide rows.
-                sheet.reset_dimensions()  # type: ignore[attr-defined]
+                sheet.reset_dimensions()
                 yield sheet.title, [[_shown(cell.value, cell.number_format) for cell in row] for row in sheet.rows]
 
 

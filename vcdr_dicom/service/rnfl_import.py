@@ -106,7 +106,7 @@ def _earlier_imports(conn: Connection, patient_ids: Sequence[str]) -> dict[objec
 
 def _patient_keys(context: Context, entries: Sequence[Entry]) -> dict[Identity, int | None]:
     """In short transactions: each patient takes a lock, and the listener must not wait long."""
-    keys = {}
+    keys: dict[Identity, int | None] = {}
     for batch in _batches(list(dict.fromkeys(map(_identity, entries)))):
         with context.db.write() as conn:
             keys |= {identity: identify(conn, identity) for identity in batch}

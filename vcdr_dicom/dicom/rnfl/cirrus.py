@@ -60,11 +60,12 @@ def read_report(document: bytes, header: Header, blank: RnflExam, dicom_dates: C
     eyes = sorted(named, reverse=True) or ["R", "L"]
     try:
         signals, dates = heading.signal_strengths(lines), heading.printed_dates(lines)
-        eyes = sorted({*signals, *dates}, reverse=True) or eyes
+        eyes = sorted(signals, reverse=True) or eyes
         heading.check_patient(lines, header.patient_id)
         heading.check_eye_order(lines)
-        if not signals and not dates:
-            raise Doubt("The page has no exam date or signal strength under an OD or OS label")
+        # Without it, a weak scan would pass for one that states no signal strength.
+        if not signals:
+            raise Doubt("The page has no signal strength under an OD or OS label")
         if named and named != set(eyes):
             raise Doubt("The eyes on the page are not those that the header names")
         figures = _read_figures(read_bitmaps(document), eyes)

@@ -103,7 +103,7 @@ def _long_marks(marks: Pixels) -> Pixels:
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(marks)
     is_long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) > _SIZE / 4.5
     is_long[0] = False
-    long_marks: Pixels = is_long[labels]
+    long_marks: Pixels = is_long[labels.astype(np.intp)]
     return long_marks
 
 

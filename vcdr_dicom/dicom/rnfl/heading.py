@@ -10,7 +10,8 @@ from vcdr_dicom.dicom.rnfl.page import Line
 
 _EYES: dict[str, Eye] = {"OD": "R", "OS": "L"}
 _EYE_LABEL = re.compile(r"\b(O[DS])\b")
-_ID = re.compile(r"(?:^|\t|Patient |(?<=\s)(?=ID:))ID\b ?:?\s*([^\t]+?)\s*(?:\t|$|Exam Date|DOB)", re.IGNORECASE)
+_LABEL = r"(?:Exam |Serial |Signal |Birth |Date of )?[a-z]+:"
+_ID = re.compile(rf"(?:^|\t|Patient |(?<=\s)(?=ID:))ID\b ?:?\s*([^\t]+?)\s*(?:\t|$| {_LABEL})", re.IGNORECASE)
 _DATE = r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
 _SIGNAL = r"(?<![\d/])(\d{1,2}) ?/ ?10(?![\d/])"
 
@@ -53,29 +54,25 @@ def settle_date(text: str, printed: Collection[str], dicom_dates: Collection[dat
 
 
 def _by_eye(lines: list[Line], label: str, pattern: str) -> dict[Eye, str]:
-    """The values after a label, each given to the eye that it stands under."""
+    """The values after a label, each given to the eye that it stands beside or under."""
     labels: list[tuple[float, Eye]] = []
     found: dict[Eye, str] = {}
     for line in lines:
-        start = line.text.casefold().find(label.casefold())
-        values = list(re.compile(pattern).finditer(line.text, start)) if start >= 0 else []
-        if not values:
-            labels = _updated(labels, line)
-        places = [_middle(line, value) for value in values]
-        for value, eye in zip(values, _eyes_over(places, labels), strict=True):
+        start = re.search(label, line.text, re.IGNORECASE)
+        values = list(re.compile(pattern).finditer(line.text, start.end())) if start else []
+        # A title such as Cirrus OD ONH and RNFL names an eye, but heads no column.
+        if not labels or "RNFL" not in line.text:
+            labels = _eye_labels(line) or labels
+        if not values or not labels:
+            continue
+        for value, eye in zip(values, _eyes_over([_middle(line, each) for each in values], labels), strict=True):
             if found.setdefault(eye, value[1]) != value[1]:
                 raise Doubt(f"The page gives one eye two values of {label}")
     return found
 
 
-def _updated(labels: list[tuple[float, Eye]], line: Line) -> list[tuple[float, Eye]]:
-    # A title such as Cirrus OD ONH and RNFL names an eye, but heads no column.
-    on_line = _eye_labels(line) if "RNFL" not in line.text or not labels else []
-    return on_line or labels
-
-
 def _eyes_over(places: list[float], labels: list[tuple[float, Eye]]) -> list[Eye]:
-    if places and not len(places) <= len(labels) <= 2:
+    if not len(places) <= len(labels) <= 2:
         raise Doubt("The page's OD and OS labels do not head its values")
     if len(places) == len(labels):
         return [eye for _, eye in labels]

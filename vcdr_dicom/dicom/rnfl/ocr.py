@@ -70,7 +70,7 @@ def _recognise(ink: Floats, view: View) -> tuple[str, list[float]]:
     output = engine.recognize_txt([_drawn(ink, view)])
     assert output.txts
     assert output.word_results
-    confidences = output.word_results[0].confs  # type: ignore[union-attr]
+    confidences = output.word_results[0].confs  # type: ignore[attr-defined]  # RapidOCR declares a tuple.
     read = [(folded, sure) for mark, sure in zip(output.txts[0], confidences, strict=False) for folded in fold(mark)]
     return "".join(mark for mark, _ in read), [sure for _, sure in read]
 
@@ -79,8 +79,8 @@ def _drawn(ink: Floats, view: View) -> Pixels:
     margin = round(view.margin * ink.shape[0])
     grey = 255 - 255 * np.pad(ink, margin) ** view.gamma
     width = round(grey.shape[1] / grey.shape[0] * _HEIGHT_PX * view.stretch)
-    resized = cv2.resize(grey.astype(np.uint8), (width, _HEIGHT_PX), interpolation=cv2.INTER_AREA)
-    return cv2.cvtColor(resized, cv2.COLOR_GRAY2BGR)
+    resized: Pixels = cv2.resize(grey.astype(np.uint8), (width, _HEIGHT_PX), interpolation=cv2.INTER_AREA)
+    return np.dstack([resized] * 3)
 
 
 @cache

@@ -15,7 +15,7 @@ from vcdr_dicom.dicom.pdfium import PDFIUM_LOCK
 
 # Far above what a report has, and low enough to bound the time that a strange page can take.
 MAX_BITMAPS = 40
-MAX_BITMAP_SIDE_PX = 2500
+MAX_BITMAP_SIDE_PX = 1500
 MAX_CHARACTERS = 20_000
 _SMALLEST_BITMAP_SIDE_PX = 60
 

@@ -55,8 +55,8 @@ def read_summary_table(pixels: Pixels) -> list[Column] | None:
 
 def _words(ink: Floats) -> list[Word]:
     marks = strokes(ink)
-    rules = cv2.morphologyEx(marks, cv2.MORPH_OPEN, box(141, 1)) | cv2.morphologyEx(marks, cv2.MORPH_OPEN, box(1, 67))
-    rules = cv2.dilate(rules, box(3, 3))
+    across, down = (cv2.morphologyEx(marks, cv2.MORPH_OPEN, line) for line in (box(141, 1), box(1, 67)))
+    rules: Pixels = cv2.dilate(np.maximum(across, down), box(3, 3))
     return words(ink * (1 - rules), marks & (1 - rules), gap=_WORD_GAP, barriers=rules)
 
 
@@ -83,10 +83,10 @@ def _read(rows: list[list[Word]]) -> list[Column] | None:
         texts = [(word, read_text(word.ink)) for word in row]
         numbers = [word for word, text in texts if re.match(r".?\d", text) and text not in _EYE_LABELS]
         label = "".join(text for word, text in texts if word not in numbers)
-        if numbers or _name(label):
+        if eyes := {word.x: _EYE_LABELS[text] for word, text in texts if text in _EYE_LABELS}:
+            headings |= eyes
+        elif numbers or _name(label):
             labelled.append((label, numbers))
-        elif not labelled:
-            headings |= {word.x: _EYE_LABELS[text] for word, text in texts if text in _EYE_LABELS}
     cells = _named(labelled)
     if not cells or not 1 <= len(cells[MEAN]) <= 2:
         return None
