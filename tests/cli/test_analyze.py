@@ -38,6 +38,7 @@ def folder(tmp_path_factory):
     save(oct_volume(SOPClassUID=uid.MediaStorageDirectoryStorage), root / "DICOMDIR")
     squeezed = cv2.resize(retina(), (705, 470), interpolation=cv2.INTER_AREA)
     save(photograph(squeezed, PixelAspectRatio=[3, 2]), root / "squeezed.dcm")
+    save(photograph(np.hstack([retina(), retina()])), root / "stereo.dcm")
     exif = Image.Exif()
     exif.update({ExifTags.Base.Orientation: 6, ExifTags.Base.Make: "Apple"})
     Image.fromarray(np.rot90(retina())).save(root / "phone.JPG", exif=exif, quality=92)
@@ -66,7 +67,7 @@ def test_every_file_gets_its_outcome_in_order(lines):
         ("._phone.JPG", "skipped"), ("DICOMDIR", "skipped"), ("a/IM0001", "measured"), ("b/IM0001", "measured"),
         ("blink.DCM", "ungradable"), ("broken.png", "error"), ("cut.dcm", "error"), ("empty.dcm", "error"),
         ("notes.txt", "skipped"), ("oct.dcm", "skipped"), ("phone.JPG", "measured"), ("pipe", "skipped"),
-        ("squeezed.dcm", "measured"), ("missing", "error"),
+        ("squeezed.dcm", "measured"), ("stereo.dcm", "ungradable"), ("missing", "error"),
     ]  # fmt: skip
 
 
@@ -89,7 +90,7 @@ def test_a_turned_or_squeezed_photograph_measures_like_the_upright_one(lines):
 
 def test_out_holds_valid_objects_of_each_dicom_input_though_names_repeat(lines, out):
     objects = [pydicom.dcmread(path) for path in out.glob("*.dcm")]
-    assert sorted(dataset.Modality for dataset in objects) == ["SEG"] * 3 + ["SR"] * 4
+    assert sorted(dataset.Modality for dataset in objects) == ["SEG"] * 3 + ["SR"] * 5
     assert [error for path in out.glob("*.dcm") for error in dciodvfy_errors(path)] == []
     (seg,) = (dataset for dataset in objects if dataset.Modality == "SEG" and dataset.PatientName == NAME)
     rows, columns = np.nonzero(seg.pixel_array[0])
@@ -98,7 +99,7 @@ def test_out_holds_valid_objects_of_each_dicom_input_though_names_repeat(lines, 
 
 
 def test_the_output_is_not_analysed_again(lines, out):
-    assert len(list(out.glob("*.overlay.jpg"))) == 5
+    assert len(list(out.glob("*.overlay.jpg"))) == 6
     run = analyze(out, "--json")
     assert run.exit_code == 0
     assert {json.loads(line)["reason"] for line in run.stdout.splitlines()} == {"one of this product's own results"}

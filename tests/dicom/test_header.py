@@ -68,6 +68,8 @@ def test_a_name_is_read_intact_in_any_character_set(declared, name, raw):
     [
         ("PatientID", b" 007 \0junk", "patient_id", "007"),
         ("PatientName", b"Test\x1b[2J^\r\nPatient", "patient_name", "Test [2J^ Patient"),
+        ("PatientName", b"Test^Patient^^^^^^", "patient_name", "Test^Patient^^^"),
+        ("PatientName", b"Test\\Two^A^B^C^D^E", "patient_name", "Test Two^A^B^C^D E"),
         ("PatientSex", b"female", "sex", "F"),
         ("PatientSex", b"U", "sex", ""),
         ("PatientBirthDate", b"1960-01-02", "birth_date", date(1960, 1, 2)),

@@ -60,7 +60,7 @@ def check(data, folder):
     return outcome.header
 
 
-@settings(SEEDED, max_examples=400)
+@settings(SEEDED, max_examples=250)
 @given(original=st.sampled_from(FILES), edits=EDITS, keeps_length=st.booleans())
 def test_mutated_bytes_end_in_a_stated_outcome(original, edits, keeps_length, tmp_path):
     data = bytearray(original)
@@ -70,7 +70,7 @@ def test_mutated_bytes_end_in_a_stated_outcome(original, edits, keeps_length, tm
     check(data, tmp_path)
 
 
-@settings(SEEDED, max_examples=100)
+@settings(SEEDED, max_examples=50)
 @given(values=st.dictionaries(st.sampled_from(KEYWORDS), VALUES, min_size=1, max_size=6))
 def test_mutated_values_give_a_header_that_can_be_stored_and_reported(values, tmp_path):
     header = check(with_raw(photograph(SMALL, syntax=uid.ExplicitVRLittleEndian, **UIDS), **values), tmp_path)

@@ -118,6 +118,13 @@ def test_lossless_jpeg_of_16_bits_is_scaled():
     assert mean_error(pixels_of(photograph(DEEP, syntax=uid.JPEGLosslessSV1, stream=stream)), RGB) < 1
 
 
+@pytest.mark.parametrize("options", [{"lossless": True, "bitspersample": 16}, {"level": 95, "bitspersample": 12}])
+def test_no_whole_deep_jpeg_is_taken_for_a_broken_one(options):
+    for size in range(24, 64):
+        samples = retina(size).astype(np.uint16) << options["bitspersample"] - 8
+        assert pixels_of(photograph(samples, stream=bytes(imagecodecs.jpeg8_encode(samples, **options)))).any()
+
+
 def test_big_endian_words_are_swapped():
     stream = (DEEP * 256).astype(">u2").tobytes()
     assert mean_error(pixels_of(photograph(DEEP, syntax=uid.ExplicitVRBigEndian, stream=stream)), RGB) < 1

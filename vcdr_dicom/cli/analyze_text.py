@@ -21,18 +21,17 @@ def describe(outcome: FileOutcome) -> str:
 
 def describe_batch(outcomes: Sequence[FileOutcome], asymmetry_threshold: float) -> str:
     """The advice for each visit among the DICOM files, and the count of each outcome."""
-    visits: dict[object, list[FileOutcome]] = defaultdict(list)
+    visits: dict[object, list[tuple[Header, Findings]]] = defaultdict(list)
     for outcome in outcomes:
         if outcome.findings and (header := outcome.header):
             # Without an ID, nothing shows that two photographs are of one patient.
             patient = (header.patient_id or header.sop_instance_uid, header.issuer, header.birth_date)
-            visits[header.study_uid, patient].append(outcome)
+            visits[header.study_uid, patient].append((header, outcome.findings))
     lines = [""]
     for visit in visits.values():
-        advice = advise([each.findings and Reading.of(each.findings) for each in visit], asymmetry_threshold)
+        advice = advise([Reading.of(findings) for _, findings in visit], asymmetry_threshold)
         reasons = f" ({'; '.join(advice.reasons)})" if advice.reasons else ""
-        assert visit[0].header is not None
-        lines.append(f"{_visit(visit[0].header)}: {advice.advice}{reasons}")
+        lines.append(f"{_visit(visit[0][0])}: {advice.advice}{reasons}")
     counts = Counter(outcome.status for outcome in outcomes)
     lines += [", ".join(f"{counts[status]} {status}" for status in Status), NOTICE]
     return _for_terminal(lines)

@@ -4,7 +4,8 @@ import hashlib
 import re
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, BinaryIO
+from io import BufferedReader
+from typing import Any, BinaryIO, cast
 
 from vcdr_dicom.analysis.findings import Eye
 from vcdr_dicom.dicom import syntaxes
@@ -19,11 +20,9 @@ _UID = re.compile(r"[0-9][0-9.]{0,63}")
 _SEXES = {"M": "M", "MALE": "M", "F": "F", "FEMALE": "F", "O": "O", "OTHER": "O"}
 _TEXTS = {
     "patient_id": "PatientID",
-    "patient_name": "PatientName",
     "accession": "AccessionNumber",
     "study_id": "StudyID",
     "study_description": "StudyDescription",
-    "referring_physician": "ReferringPhysicianName",
     "series_description": "SeriesDescription",
     "document_title": "DocumentTitle",
     "manufacturer": "Manufacturer",
@@ -108,8 +107,9 @@ def read_header(source: Source) -> Header:
     with open_source(source) as stream:
         file = DicomFile(stream)
         values = Values(file.load(element for element in file.walk(_LAST_TAG) if _is_public(element.tag)))
-        fields = {name: values.text(keyword) for name, keyword in _TEXTS.items()} | _uids(file, values, stream)
-    return Header(**fields, **_patient(values), **_acquisition(values), **_image(values))
+        uids = _uids(file, values, stream)
+    texts: dict[str, Any] = {name: values.text(keyword) for name, keyword in _TEXTS.items()}
+    return Header(**uids, **texts, **_patient(values), **_acquisition(values), **_image(values))
 
 
 def _is_public(tag: int) -> bool:
@@ -135,7 +135,7 @@ def _uids(file: DicomFile, values: Values, stream: BinaryIO) -> dict[str, Any]:
 
 def _digest(stream: BinaryIO) -> str:
     stream.seek(0)
-    return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(cast(BufferedReader, stream), "sha256").hexdigest()
 
 
 def _patient(values: Values) -> dict[str, Any]:
@@ -145,6 +145,7 @@ def _patient(values: Values) -> dict[str, Any]:
     return {
         "issuer": values.text("IssuerOfPatientID") or (universal_issuer[0] if universal_issuer else ""),
         "universal_issuer": universal_issuer,
+        "patient_name": values.person_name("PatientName"),
         "birth_date": values.date("PatientBirthDate"),
         "sex": _SEXES.get(values.term("PatientSex"), ""),
     }
@@ -152,6 +153,7 @@ def _patient(values: Values) -> dict[str, Any]:
 
 def _acquisition(values: Values) -> dict[str, Any]:
     return {
+        "referring_physician": values.person_name("ReferringPhysicianName"),
         "study_date": values.date("StudyDate"),
         "study_time": values.time("StudyTime"),
         "acquired_at": next(filter(None, (values.moment(*keywords) for keywords in _MOMENTS)), None),

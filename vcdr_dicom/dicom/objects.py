@@ -123,7 +123,7 @@ def _study(header: Header) -> dict[str, Any]:
 
 def _if_valid(text: str, longest: int) -> str:
     """Nothing, in place of a value that cannot be written: a shortened accession number might be another order's."""
-    return text if len(text) <= longest and "\\" not in text else ""
+    return text if len(text.encode()) <= longest and "\\" not in text else ""
 
 
 def _date(day: date | None) -> str:

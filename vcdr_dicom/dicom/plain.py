@@ -97,7 +97,7 @@ def _read_tiff(path: Path) -> _Contents:
         check_picture_size(*size)
         if (count := sum(other.shape == page.shape for other in islice(tiff.pages, _MOST_PAGES_COUNTED))) > 1:
             raise Skipped(several_frames(count))
-        is_plain = page.photometric.name in ("MINISWHITE", "MINISBLACK", "RGB", "PALETTE", "YCBCR")
+        is_plain = page.photometric <= tifffile.PHOTOMETRIC.PALETTE or page.photometric == tifffile.PHOTOMETRIC.YCBCR
         if not is_plain or page.samplesperpixel > 4 or page.imagedepth > 1 or page.bitspersample > 32:
             raise Unreadable("the TIFF file holds no RGB picture: save it as RGB")
         check_picture_size(*(page.tilewidth, page.tilelength) if page.is_tiled else size)
@@ -108,7 +108,7 @@ def _read_tiff(path: Path) -> _Contents:
         samples = np.moveaxis(samples, 0, -1) if page.axes.startswith("S") else samples
         palette = None if page.colormap is None else to_rgb(page.colormap.T[None])[0]
         # A JPEG inside has come out as RGB already.
-        is_ycbcr = page.photometric.name == "YCBCR" and "JPEG" not in page.compression.name
+        is_ycbcr = page.photometric == tifffile.PHOTOMETRIC.YCBCR and page.compression != tifffile.COMPRESSION.JPEG
         tags = {tag.code: tag.value for tag in page.tags if tag.code in _USED_TAGS}
         return decoded(to_rgb(samples, palette, is_ycbcr=is_ycbcr, bits=page.bitspersample)), size, tags
 

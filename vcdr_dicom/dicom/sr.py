@@ -58,7 +58,7 @@ def build_sr(
 
 
 def _with_reviewers_eye(findings: Findings, review: Review) -> Findings:
-    """The sectors were numbered for the other eye, or for none."""
+    """The eye is now stated, so its warning lapses. The sectors were numbered for the other eye, or for none."""
     found = findings.measurement
     if found and review.eye != findings.eye:
         found = replace(found, sector_cdr=None)

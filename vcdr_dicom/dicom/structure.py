@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from pydicom.datadict import DicomDictionary
+from pydicom.datadict import dictionary_has_tag, dictionary_VR
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STANDARD_VR
 
 from vcdr_dicom.dicom.errors import Unreadable
@@ -94,7 +94,7 @@ class Walk:
         if length == _UNDEFINED:
             self._pass_items(encoding, depth + 1, end=None)
             return Element(tag, "SQ", encoding, offset, self._stream.tell() - offset - 8)
-        if (vr or DicomDictionary.get(tag, ("",))[0]) == "SQ":
+        if vr == "SQ" or (vr is None and dictionary_has_tag(tag) and dictionary_VR(tag) == "SQ"):
             # Its length is known, so a broken sequence, most often a private one, costs only itself.
             with suppress(_Malformed):
                 self._pass_items(encoding, depth + 1, end=offset + length)

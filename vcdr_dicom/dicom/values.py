@@ -44,6 +44,11 @@ class Values:
         text = "" if value is None else str(value).partition("\0")[0]
         return _CONTROLS.sub(" ", text[:_LONGEST_TEXT]).strip()
 
+    def person_name(self, keyword: str) -> str:
+        """One value of at most three groups of five components. What lies beyond joins the last, so no word is lost."""
+        groups = _at_most(3, "=", self.text(keyword).replace("\\", " ")).split("=")
+        return "=".join(_at_most(5, "^", group) for group in groups)
+
     def terms(self, keyword: str) -> tuple[str, ...]:
         """The values of a code string, in capitals. Each may have its own junk after a NUL."""
         element = self._dataset.get_item(_tag(keyword))
@@ -86,7 +91,7 @@ class Values:
         if not time and (match := _DATE_AND_TIME.fullmatch(day)):
             day, time = match.groups()
         date = _parse_date(day)
-        return date and dt.datetime.combine(date, dt.time.fromisoformat(_parse_time(time) or "00"))
+        return dt.datetime.combine(date, dt.time.fromisoformat(_parse_time(time) or "00")) if date else None
 
     def items(self, keyword: str) -> list[Self]:
         if _tag(keyword) not in self._dataset:
@@ -100,6 +105,11 @@ class Values:
     def codes(self, keyword: str) -> tuple[str, ...]:
         """The code values in a code sequence."""
         return tuple(filter(None, (item.text("CodeValue") for item in self.items(keyword))))
+
+
+def _at_most(count: int, separator: str, text: str) -> str:
+    *first, last = text.split(separator, count - 1)
+    return separator.join([*first, " ".join(filter(None, last.split(separator)))])
 
 
 def _parse_date(text: str) -> dt.date | None:

@@ -60,4 +60,5 @@ def _is_page(pixels: Pixels) -> bool:
     ground_share = cv2.blur((contrast <= 20).astype(np.float32), (41, 41))
     x, y = centres[1:].astype(int).T
     heights = boxes[1:, cv2.CC_STAT_HEIGHT]
-    return np.count_nonzero((heights >= 3) & (heights <= 40) & (ground_share[y, x] > 0.5)) >= _FEWEST_GLYPHS
+    is_glyph = (heights >= 3) & (heights <= 40) & (ground_share[y, x] > 0.5)
+    return bool(is_glyph.sum() >= _FEWEST_GLYPHS)

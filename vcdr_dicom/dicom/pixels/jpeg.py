@@ -61,7 +61,8 @@ def _decode_deep(stream: bytes, bits: int) -> Pixels:
     import imagecodecs
 
     with decoding("JPEG"):
-        altered = stream[: -len(_OTHER_ENDING)] + _OTHER_ENDING
+        # An FF left at the join would start a marker.
+        altered = stream[: -len(_OTHER_ENDING)].rstrip(b"\xff") + _OTHER_ENDING
         last_rows_if_altered = imagecodecs.jpeg8_decode(altered)[-16:].copy()
         samples = imagecodecs.jpeg8_decode(stream)
     is_filled_in = (samples[-1, -8:] == 2 ** (bits - 1)).all()

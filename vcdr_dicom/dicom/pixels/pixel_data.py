@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.pixels import apply_color_lut
+from pydicom.pixels.processing import apply_color_lut
 
 from vcdr_dicom.arrays import Pixels
 from vcdr_dicom.dicom import syntaxes

@@ -54,7 +54,7 @@ def decode_rle(stream: Stream, shape: tuple[int, int, int], sample_bytes: int) -
         # A fixed buffer bounds what a segment may grow to; the spare row takes an encoder's padding.
         plane, result = bytearray((rows + 1) * columns + 128), np.empty((rows, columns, count), np.uint8)
         for index in range(count):
-            found = imagecodecs.packbits_decode(memoryview(stream)[edges[index] : edges[index + 1]], out=plane)
+            found = imagecodecs.packbits_decode(stream[edges[index] : edges[index + 1]], out=plane)
             check_length(len(found), rows * columns)
             result[..., index] = np.frombuffer(found, np.uint8, rows * columns).reshape(rows, columns)
     return result.view(f">u{sample_bytes}")
