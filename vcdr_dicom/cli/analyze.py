@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption
+from vcdr_dicom.cli.options import ConfigOption, make_folder
 from vcdr_dicom.errors import VcdrError
 
 if TYPE_CHECKING:
@@ -36,10 +36,7 @@ def analyze(
     if not inputs:
         raise VcdrError("there are no files in the folders given")
     for folder in filter(None, (out, overlay)):
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise VcdrError(f"cannot make the folder {folder}: {error.strerror}") from None
+        make_folder(folder)
 
     outcomes, has_error = [], False
     for outcome in _with_progress(Batch(settings.analysis, out, overlay).run(inputs), len(inputs)):

@@ -27,8 +27,6 @@ _TEXTS = {
     "document_title": "DocumentTitle",
     "manufacturer": "Manufacturer",
     "model": "ManufacturerModelName",
-    "device_serial": "DeviceSerialNumber",
-    "station": "StationName",
     "software": "SoftwareVersions",
 }
 _MOMENTS = (
@@ -71,8 +69,6 @@ class Header:
     modality: str = ""
     manufacturer: str = ""
     model: str = ""
-    device_serial: str = ""
-    station: str = ""
     software: str = ""
     device_codes: tuple[str, ...] = ()
     series_description: str = ""
