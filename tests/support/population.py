@@ -40,8 +40,8 @@ def populate(context, count):
 
         patient, risk = f"(i - 1) / 2 % {people} + 1", "i * 7919 % 10007 / 10007.0"
         is_reviewed = f"(i <= {RARE} OR i % 20 = 1)"
-        fill("patients", people, issuer="''", patient_id="'P' || i", name="'Test^Patient' || i", held="FALSE")
-        for word in ("'test'", "'patient' || i", "'p' || i"):
+        fill("patients", people, issuer="''", patient_id="'P' || i", name="'Test^Patient' || i || 'x'", held="FALSE")
+        for word in ("'test'", "'patient' || i || 'x'", "'p' || i"):
             fill("patient_words", people, word=word, patient_key="i")
         fill(
             "instances", count, sop_instance_uid="'2.25.' || i", sop_class_uid="'1.2'", transfer_syntax_uid="'1.2'",
@@ -89,12 +89,12 @@ _SHARED_FILTERS = {
     "patient and outcome": {"patient": "P777", "status": "measured"},
 }
 RESULT_FILTERS = _SHARED_FILTERS | {
-    "name": {"search": "patient777 test"},
+    "name": {"search": "patient777x test"},
     "former models": {"model_version": "1"},
     "referrals to review": {"refer": True, "review": "none"},
     "busy reviewer": {"user": "busy"},
     "rare reviewer": {"user": "rare"},
-    "camera, referral and year": {"device": "Camera 3", "refer": True, "since": "2022-01-01", "until": "2022-12-31"},
+    "camera, referral and years": {"device": "Camera 3", "refer": True, "since": "2021-01-01", "until": "2023-12-31"},
 }
 EVENT_FILTERS = _SHARED_FILTERS | {
     "sender": {"user": "CAMERA"},

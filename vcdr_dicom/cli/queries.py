@@ -10,6 +10,7 @@ from vcdr_dicom.cli.output import print_records, print_rows
 from vcdr_dicom.errors import VcdrError
 
 if TYPE_CHECKING:
+    from vcdr_dicom.service.records import Result
     from vcdr_dicom.store.event_queries import Event
     from vcdr_dicom.store.filters import Filters
 
@@ -72,10 +73,7 @@ def results(
         page = reader.results(filters, None, limit or TABLE_ROWS)
     columns = "id", "acquired_at", "patient_id", "patient_name", "eye", "status", "vcdr", "risk", "refer", "verdict"
     columns += ("superseded_by",) * superseded  # type: ignore[assignment]
-    rows = (
-        [*(getattr(result, name) for name in columns), " ".join(filter(None, [result.reason, *result.warnings]))]
-        for result in map(Result.of, page.items)
-    )
+    rows = ([*(getattr(result, name) for name in columns), _notes(result)] for result in map(Result.of, page.items))
     print_rows([*columns, "notes"], rows)
     _say_if_cut(page.next)
     return print(NOTICE)
@@ -140,6 +138,11 @@ def filters_of(kind: type[AnyFilters], options: dict[str, Any]) -> AnyFilters:
         return kind.model_validate({name: options.get(name) for name in kind.model_fields})
     except ValidationError as error:
         raise VcdrError(f"wrong filter: {explain(error.errors())}") from None
+
+
+def _notes(result: "Result") -> str:
+    is_exam = result.status == "measured" and result.vcdr is None
+    return "OCT exam" if is_exam else " ".join(filter(None, [result.reason, *result.warnings]))
 
 
 def _say_if_cut(next_page: str | None) -> None:
