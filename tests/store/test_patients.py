@@ -6,7 +6,7 @@ from sqlalchemy import insert, select
 from vcdr_dicom.service.context import open_context
 from vcdr_dicom.settings import Settings
 from vcdr_dicom.store.notices import Notice, open_notices
-from vcdr_dicom.store.patients import Identity, identify, settle_conflict
+from vcdr_dicom.store.patients import Identity, forget, identify, settle_conflict
 from vcdr_dicom.store.tables import objects, patients
 
 BORN, ALSO_BORN = date(1960, 1, 1), date(1975, 5, 5)
@@ -54,6 +54,12 @@ def test_merged_records_stay_one_patient(conn):
     settle_conflict(conn, right, same_person=True, actor="admin")
     assert conn.scalar(select(objects.c.patient_key)) == born(conn, ALSO_BORN) == born(conn, None) == right
     assert conn.scalar(select(patients.c.birth_date).where(patients.c.id == right)) == BORN
+    assert (held(conn), open_notices(conn)) == (set(), [])
+
+
+def test_erasing_one_side_of_a_conflict_releases_the_other(conn):
+    first, _ = born(conn, BORN), born(conn, ALSO_BORN)
+    forget(conn, first)
     assert (held(conn), open_notices(conn)) == (set(), [])
 
 

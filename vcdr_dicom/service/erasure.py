@@ -1,16 +1,18 @@
 """Erasing one patient: rows, images, crops and result objects. The audit log keeps only keys that then name nothing."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, or_, select, union
+from sqlalchemy import Connection, Row, delete, or_, select
 
 from vcdr_dicom.dicom.header import Header, read_header
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.store import audit
 from vcdr_dicom.store.jobs import Kind
+from vcdr_dicom.store.patients import forget
 from vcdr_dicom.store.tables import instances, jobs, objects, patients, results
 
 
@@ -29,53 +31,52 @@ class Target:
         return header.patient_id == self.patient_id and self.issuer in (None, header.issuer or default_issuer)
 
 
-@dataclass(frozen=True)
-class Erasure:
-    patient_key: int | None
-    instance_ids: frozenset[int]
-
-
-def find(context: Context, target: Target) -> Erasure:
+def find(context: Context, target: Target) -> set[int]:
+    """The instances that `erase` would remove."""
     with context.db.read() as conn:
-        patient = _patient(conn, target)
         # Files first: one that a worker reads meanwhile is then found among the results.
-        unread = _unread(context, conn, target, patient)
-        patient = patient or _patient(conn, target)
-        found = Erasure(patient and patient.id, frozenset(unread | _read(conn, target, patient and patient.id)))
-    if not (found.patient_key or found.instance_ids):
-        raise VcdrError(
-            "nothing is stored of that patient" if target.patient_id else "no study without an ID has that UID"
-        )
+        unread = _unread(context, conn, target, _patient(conn, target))
+        patient = _patient(conn, target)
+        found = unread | _read(conn, target, patient.id if patient else None)
+    if not (patient or found):
+        raise VcdrError(f"nothing is stored of that {'patient' if target.patient_id else 'study without an ID'}")
     return found
 
 
-def erase(context: Context, target: Target, actor: str) -> Erasure:
+def erase(context: Context, target: Target, actor: str) -> int:
+    """Returns how many received objects went."""
     found = find(context, target)
     with context.db.write() as conn:
-        ids = found.instance_ids | _read(conn, target, found.patient_key)
-        its_results = select(results.c.id).where(results.c.instance_id.in_(ids))
-        if found.patient_key:
-            whose, report = objects.c.patient_key == found.patient_key, jobs.c.subject.endswith(f" {found.patient_key}")
-        else:
-            whose = (objects.c.study_uid == target.study_uid) & objects.c.patient_key.is_(None)
-            report = jobs.c.subject == f"{target.study_uid} None"
-        conn.execute(delete(jobs).where(or_(jobs.c.instance_id.in_(ids), (jobs.c.kind == Kind.REPORT) & report)))
-        its_objects = or_(whose, objects.c.result_id.in_(its_results))
-        its_files = or_(instances.c.id.in_(ids), instances.c.resend_of.in_(ids))
-        files = union(
-            select(instances.c.path).where(its_files),
-            select(results.c.crop_path).where(results.c.instance_id.in_(ids)),
-            select(objects.c.path).where(its_objects),
-        )
-        names = conn.scalars(files).all()
-        conn.execute(delete(objects).where(its_objects))
-        conn.execute(delete(instances).where(its_files))
-        conn.execute(delete(patients).where(patients.c.id == found.patient_key))
-        audit.record(conn, "purged", actor, patient_key=found.patient_key, instances=sorted(ids))
+        # Again, for whatever a worker has stored meanwhile.
+        patient = _patient(conn, target)
+        key = patient.id if patient else None
+        ids = found | _read(conn, target, key)
+        names = _delete_records(conn, target, key, ids)
+        if key:
+            forget(conn, key)
+        audit.record(conn, "purged", actor, patient_key=key, instances=sorted(ids))
         # Before the commit: after a crash the rows are still there, so running it again finishes the work.
         context.spool.remove(names)
     context.db.scrub()
-    return Erasure(found.patient_key, ids)
+    return len(ids)
+
+
+def _delete_records(conn: Connection, target: Target, key: int | None, ids: set[int]) -> Sequence[str | None]:
+    """Returns the names of their files."""
+    if key:
+        whose, report = objects.c.patient_key == key, jobs.c.subject.endswith(f" {key}")
+    else:
+        whose = (objects.c.study_uid == target.study_uid) & objects.c.patient_key.is_(None)
+        report = jobs.c.subject == f"{target.study_uid} None"
+    conn.execute(delete(jobs).where(or_(jobs.c.instance_id.in_(ids), (jobs.c.kind == Kind.REPORT) & report)))
+    its_results = results.c.instance_id.in_(ids)
+    its_objects = or_(whose, objects.c.result_id.in_(select(results.c.id).where(its_results)))
+    its_files = or_(instances.c.id.in_(ids), instances.c.resend_of.in_(ids))
+    return [
+        *conn.scalars(select(results.c.crop_path).where(its_results)),
+        *conn.scalars(delete(objects).where(its_objects).returning(objects.c.path)),
+        *conn.scalars(delete(instances).where(its_files).returning(instances.c.path)),
+    ]
 
 
 def _patient(conn: Connection, target: Target) -> Row[Any] | None:

@@ -51,12 +51,26 @@ def settle_conflict(conn: Connection, patient_key: int, *, same_person: bool, ac
         raise VcdrError(f"patient record {patient_key} is not held for review")
     serialise(conn, f"patient {patient.patient_id}")
     keys = [row.id for row in _sharing_id(conn, patient.issuer, patient.patient_id)]
-    conn.execute(update(patients).where(patients.c.id.in_(keys)).values(held=False))
-    conn.execute(delete(notices).where(notices.c.kind == Notice.BIRTH_DATE_CONFLICT, notices.c.patient_key.in_(keys)))
+    _release(conn, keys)
     if same_person:
         _merge(conn, [key for key in keys if key != patient_key], into=patient_key)
     audit.record(conn, "conflict_settled", actor, patient_key=patient_key, same_person=same_person, records=keys)
     return keys
+
+
+def forget(conn: Connection, patient_key: int) -> None:
+    """Delete a patient with all that refers to them, and their part in any conflict."""
+    gone = conn.execute(delete(patients).where(patients.c.id == patient_key).returning(patients)).first()
+    if gone and gone.held:
+        others = _sharing_id(conn, gone.issuer, gone.patient_id)
+        _release(conn, [row.id for row in others])
+        if len(people := [row for row in others if row.merged_into is None]) > 1:
+            _hold(conn, people[0].id, people)
+
+
+def _release(conn: Connection, keys: list[int]) -> None:
+    conn.execute(update(patients).where(patients.c.id.in_(keys)).values(held=False))
+    conn.execute(delete(notices).where(notices.c.kind == Notice.BIRTH_DATE_CONFLICT, notices.c.patient_key.in_(keys)))
 
 
 def _sharing_id(conn: Connection, issuer: str, patient_id: str) -> Sequence[Row[Any]]:
