@@ -50,8 +50,8 @@ def store_command(instance_uid=b"1.2.34", field=1, context_id=1):
 
 
 class RawPeer:
-    def __init__(self, port):
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
+    def __init__(self, port, source="127.0.0.1"):
+        self.socket = socket.create_connection(("127.0.0.1", port), 60, (source, 0))
         self.send = self.socket.sendall
 
     def __enter__(self):

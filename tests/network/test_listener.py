@@ -180,6 +180,15 @@ def test_past_the_cap_senders_are_told_to_come_back(listen):
     assert wait_until(lambda: echo(port))
 
 
+def test_strangers_cannot_use_up_the_connections_that_allowed_senders_need(listen, monkeypatch):
+    monkeypatch.setattr("vcdr_dicom.network.listener.SPARE_CONNECTIONS", 2)
+    port = listen(max_associations=1, allowed_senders=[{"ae_title": "CAMERA", "address": "127.0.0.1"}])
+    with contextlib.ExitStack() as stack:
+        strangers = [stack.enter_context(RawPeer(port, source="127.0.0.2")) for _ in range(4)]
+        assert strangers[-1].read()[0] is None
+        assert stack.enter_context(RawPeer(port)).associate()[0] == ACCEPT
+
+
 def test_silent_connections_are_dropped(listen):
     port = listen(idle_timeout_seconds=0.5)
     with RawPeer(port) as mute, RawPeer(port) as idle:
@@ -223,7 +232,7 @@ def test_mutated_conversations_never_raise_inside_the_listener(listen):
                 peer.socket.shutdown(1)
                 while peer.read()[0]:
                     pass
-    assert {"listener.aborted"} <= {event["event"] for event in events} <= {"listener.aborted", "listener.rejected"}
+    assert {event["event"].removeprefix("listener.") for event in events} == {"stored", "rejected", "aborted"}
 
 
 def test_stopping_acknowledges_the_object_in_hand_and_drops_idle_peers(incoming):

@@ -6,9 +6,8 @@ from io import BytesIO
 
 from pydicom.datadict import keyword_for_tag
 from pydicom.filereader import data_element_generator
-from pynetdicom.dsutils import encode
 
-from vcdr_dicom.dicom.objects import item
+from vcdr_dicom.network.groups import Value, encode_group
 from vcdr_dicom.network.wire import ProtocolError
 
 _RESPONSE = 0x8000
@@ -45,7 +44,7 @@ class Command:
             MessageIDBeingRespondedTo=self.message_id,
             AffectedSOPClassUID=self.sop_class_uid,
             AffectedSOPInstanceUID=self.sop_instance_uid or None,
-            Status=int(answer),
+            Status=answer,
             ErrorComment=comment or None,
         )
 
@@ -62,10 +61,8 @@ class Response:
         return self.status in _PENDING
 
 
-def encode_command(field: int, *, has_dataset: bool, **elements: object) -> bytes:
-    command = item(CommandField=int(field), CommandDataSetType=1 if has_dataset else _NO_DATA_SET, **elements)
-    body = encode(command, True, True) or b""
-    return (encode(item(CommandGroupLength=len(body)), True, True) or b"") + body
+def encode_command(field: int, *, has_dataset: bool, **elements: Value) -> bytes:
+    return encode_group({"CommandField": field, "CommandDataSetType": 1 if has_dataset else _NO_DATA_SET, **elements})
 
 
 def decode_command(encoded: bytes) -> Command:

@@ -9,14 +9,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from pydicom.dataset import FileMetaDataset
-from pydicom.filebase import DicomBytesIO
-from pydicom.filewriter import write_file_meta_info
-
-from vcdr_dicom.dicom.objects import item
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.network import contexts
 from vcdr_dicom.network.commands import Command
+from vcdr_dicom.network.groups import Value, encode_group
 from vcdr_dicom.network.wire import PIECE_BYTES
 
 _ABANDONED_AFTER_SECONDS = 3600
@@ -65,14 +61,11 @@ class Incoming:
 
 def _file_header(command: Command, syntax: str) -> bytes:
     """Names neither the sender nor our version, so that the same object always has the same hash."""
-    meta = item(
-        FileMetaInformationGroupLength=0,
-        FileMetaInformationVersion=b"\0\1",
-        MediaStorageSOPClassUID=command.sop_class_uid,
-        MediaStorageSOPInstanceUID=command.sop_instance_uid,
-        TransferSyntaxUID=syntax,
-        ImplementationClassUID=contexts.IMPLEMENTATION_CLASS_UID,
-    )
-    encoded = DicomBytesIO()
-    write_file_meta_info(encoded, FileMetaDataset(meta), enforce_standard=False)
-    return bytes(128) + b"DICM" + encoded.getvalue()
+    meta: dict[str, Value] = {
+        "FileMetaInformationVersion": b"\0\1",
+        "MediaStorageSOPClassUID": command.sop_class_uid,
+        "MediaStorageSOPInstanceUID": command.sop_instance_uid,
+        "TransferSyntaxUID": syntax,
+        "ImplementationClassUID": contexts.IMPLEMENTATION_CLASS_UID,
+    }
+    return bytes(128) + b"DICM" + encode_group(meta)

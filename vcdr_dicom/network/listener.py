@@ -81,7 +81,10 @@ class Listener(socketserver.ThreadingTCPServer):
         return connection, address
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
-        return len(self._connections) <= self._options.max_associations + SPARE_CONNECTIONS
+        """A stranger is heard, so that it can be told why it is rejected, but only while few connections are open."""
+        is_stranger = self._options.allowed_senders and not negotiation.senders_at(self._options, client_address[0])
+        limit = SPARE_CONNECTIONS // 2 if is_stranger else self._options.max_associations + SPARE_CONNECTIONS
+        return len(self._connections) <= limit
 
     def close_request(self, request: Any) -> None:
         self._connections.discard(request)

@@ -33,11 +33,15 @@ def decode_request(encoded: bytes) -> A_ASSOCIATE:
         raise ProtocolError("the association request is malformed") from error
 
 
-def find_sender(options: ListenerOptions, ae_title: str, host: str) -> AllowedSender | None:
+def senders_at(options: ListenerOptions, host: str) -> list[AllowedSender]:
     address = ip_address(host)
     if isinstance(address, IPv6Address):
         address = address.ipv4_mapped or address
-    matches = [entry for entry in options.allowed_senders if entry.ae_title == ae_title and address in entry.address]
+    return [entry for entry in options.allowed_senders if address in entry.address]
+
+
+def find_sender(options: ListenerOptions, ae_title: str, host: str) -> AllowedSender | None:
+    matches = [entry for entry in senders_at(options, host) if entry.ae_title == ae_title]
     return max(matches, key=lambda entry: entry.address.prefixlen, default=None)
 
 

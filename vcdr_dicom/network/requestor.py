@@ -11,6 +11,7 @@ from pynetdicom.presentation import build_context
 
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.network.commands import Operation, Response, decode_response, encode_command
+from vcdr_dicom.network.groups import Value
 from vcdr_dicom.network.negotiation import introduce
 from vcdr_dicom.network.options import Destination
 from vcdr_dicom.network.tls import client_context
@@ -63,7 +64,7 @@ class Requestor:
         operation: Operation,
         dataset: bytes = b"",
         extra_seconds: float = 0,
-        **elements: object,
+        **elements: Value,
     ) -> Iterator[tuple[Response, bytes]]:
         """Each response with its data set, up to the final one."""
         self._message_id = self._message_id % 0xFFFF + 1
