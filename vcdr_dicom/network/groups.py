@@ -7,7 +7,7 @@ import struct
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from pydicom.datadict import DicomDictionary, keyword_dict
+from pydicom.datadict import dictionary_VR, keyword_dict
 
 Value: TypeAlias = int | str | bytes | None
 _COMMAND = 0x0000
@@ -16,7 +16,7 @@ _COMMAND = 0x0000
 def encode_group(elements: Mapping[str, Value]) -> bytes:
     """By keyword, leaving out None. A number is US, and bytes are OB."""
     values = {keyword_dict[keyword]: value for keyword, value in elements.items() if value is not None}
-    body = b"".join(_element(tag, DicomDictionary[tag][0], value) for tag, value in sorted(values.items()))
+    body = b"".join(_element(tag, dictionary_VR(tag), value) for tag, value in sorted(values.items()))
     return _element(min(values) & 0xFFFF0000, "UL", struct.pack("<L", len(body))) + body
 
 
