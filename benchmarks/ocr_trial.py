@@ -7,8 +7,8 @@ from pathlib import Path
 from benchmarks.figures import Figure
 from tests.support.cirrus import trial
 
-# Other seeds than those of the tests, on which the reader was developed.
-FIRST_SEED = 1000
+# The reader was developed on lower seeds.
+FIRST_SEED = 2000
 
 
 def measure(scratch: Path, quick: bool) -> list[Figure]:

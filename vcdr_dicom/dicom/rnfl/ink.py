@@ -13,6 +13,7 @@ from vcdr_dicom.arrays import Floats, Pixels
 
 _WIDEST_STROKE = 19
 _FAINTEST = 0.28
+_RIPPLE = 0.25
 _SHORTEST_WORD, _TALLEST_WORD = 17, 80
 
 
@@ -33,7 +34,10 @@ def inks(pixels: Pixels, width: int) -> Iterator[Floats]:
         method = cv2.INTER_CUBIC if width > pixels.shape[1] else cv2.INTER_AREA
         large = cv2.resize(plane, size, interpolation=method)
         paper = cv2.morphologyEx(large, cv2.MORPH_CLOSE, box(_WIDEST_STROKE, _WIDEST_STROKE)).astype(np.float32)
-        yield (paper - large) / np.maximum(paper, 96)
+        ink = (paper - large) / np.maximum(paper, 96)
+        yield ink
+        # Again without the faintest, which may be grey lines or the ripples that JPEG leaves beside strong colours.
+        yield np.maximum(ink - _RIPPLE, 0) / (1 - _RIPPLE)
 
 
 def strokes(ink: Floats) -> Pixels:

@@ -45,19 +45,36 @@ class Column:
 
 def read_summary_table(pixels: Pixels) -> list[Column] | None:
     """The columns that hold numbers, from left to right. None for another kind of picture."""
+    first = None
     for ink in inks(pixels, _WIDTH):
         found = _words(ink)
-        if len(_ROWS) <= len(found) <= _MOST_WORDS and (columns := _read(_in_rows(found))):
-            is_legible = _digit_height(found) * pixels.shape[1] / _WIDTH >= _SMALLEST_DIGIT_PX
-            return columns if is_legible else [Column(each.eye, dict.fromkeys(each.values)) for each in columns]
-    return None
+        if not len(_ROWS) <= len(found) <= _MOST_WORDS or not (columns := _read(_in_rows(found))):
+            continue
+        if not first and _digit_height(found) * pixels.shape[1] / _WIDTH < _SMALLEST_DIGIT_PX:
+            return [Column(each.eye, dict.fromkeys(each.values)) for each in columns]
+        first = first or columns
+        if _completes(columns, first):
+            return columns
+    return first
+
+
+def _completes(columns: list[Column], first: list[Column]) -> bool:
+    """Whether a reading leaves no doubt that matters, and has all that the first reading was sure of."""
+    return [column.eye for column in columns] == [column.eye for column in first] and all(
+        new.values.keys() == old.values.keys()
+        and all(value is not None or name == CUP_VOLUME for name, value in new.values.items())
+        and all(value in (None, new.values[name]) for name, value in old.values.items())
+        for new, old in zip(columns, first, strict=True)
+    )
 
 
 def _words(ink: Floats) -> list[Word]:
     marks = strokes(ink)
     across, down = (cv2.morphologyEx(marks, cv2.MORPH_OPEN, line) for line in (box(141, 1), box(1, 67)))
     rules: Pixels = cv2.dilate(np.maximum(across, down), box(3, 3))
-    return words(ink * (1 - rules), marks & (1 - rules), gap=_WORD_GAP, barriers=rules)
+    found = words(ink * (1 - rules), marks & (1 - rules), gap=_WORD_GAP, barriers=rules)
+    # What is left of a faint rule would be read as a 1.
+    return [word for word in found if word.ink.shape[1] > word.ink.shape[0] / 2]
 
 
 def _digit_height(found: list[Word]) -> float:
