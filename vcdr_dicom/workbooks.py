@@ -49,10 +49,10 @@ def _xls_sheets(content: bytes) -> Iterator[tuple[str, Grid]]:
 
     def shown(cell: xlrd.sheet.Cell) -> str:
         if cell.ctype == xlrd.XL_CELL_ERROR:
-            return str(xlrd.error_text_from_code[cell.value])
+            return str(xlrd.error_text_from_code[int(cell.value)])
         if cell.ctype == xlrd.XL_CELL_DATE:
-            return str(xlrd.xldate_as_datetime(cell.value, book.datemode))
-        return _shown(cell.value, book.format_map[book.xf_list[cell.xf_index].format_key].format_str)
+            return str(xlrd.xldate_as_datetime(float(cell.value), book.datemode))
+        return _shown(cell.value, book.format_map[book.xf_list[cell.xf_index or 0].format_key].format_str)
 
     for sheet in book.sheets():
         if not sheet.visibility:
