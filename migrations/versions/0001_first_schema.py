@@ -145,6 +145,14 @@ def upgrade() -> None:
         sa.Column("vcdr", sa.Float()),
         sa.Column("risk", sa.Float()),
         sa.Column("refer", sa.Boolean()),
+        sa.Column(
+            "refer_by_asymmetry",
+            sa.Boolean(),
+            server_default=sa.text("0"),
+            nullable=False,
+            comment="Follows the other eye",
+        ),
+        sa.Column("referred", sa.Boolean(), sa.Computed("refer OR refer_by_asymmetry", persisted=True)),
         sa.Column("quality", sa.Float()),
         sa.Column("model_version", sa.Text()),
         sa.Column("model_hash", sa.Text()),
@@ -187,11 +195,11 @@ def upgrade() -> None:
         postgresql_where=sa.text("superseded_by IS NULL"),
     )
     op.create_index("ix_results_patient_key", "results", ["patient_key"])
-    op.create_index("ix_results_refer_by_date", "results", ["refer", "acquired_at", "id"])
+    op.create_index("ix_results_referred_by_date", "results", ["referred", "acquired_at", "id"])
     op.create_index(
-        "ix_results_refer_by_risk",
+        "ix_results_referred_by_risk",
         "results",
-        ["refer", "risk", "id", "acquired_at"],
+        ["referred", "risk", "id", "acquired_at"],
         sqlite_where=sa.text("superseded_by IS NULL"),
         postgresql_where=sa.text("superseded_by IS NULL"),
     )
@@ -361,15 +369,20 @@ def protect_audit_log() -> None:
 
 
 def create_reporting_view() -> None:
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
+    found = ("json_extract(r.findings, '$.{}')" if is_sqlite else "r.findings ->> '{}'").format
     op.execute(
-        """
+        f"""
         CREATE VIEW current_results AS
         SELECT r.id AS result_id, p.patient_id, p.issuer, r.accession, r.study_uid, r.sop_instance_uid,
                r.acquired_at, r.created_at, r.device, r.eye, r.status, r.reason, r.vcdr, r.risk, r.refer, r.quality,
                r.model_version, r.verdict, v.reviewer, v.created_at AS reviewed_at,
                CASE WHEN v.id IS NULL THEN r.vcdr ELSE a.vcdr END AS automatic_vcdr,
                CASE WHEN v.id IS NULL THEN r.refer ELSE a.refer END AS automatic_refer,
-               p.held AS identity_in_doubt
+               p.held AS identity_in_doubt, r.refer_by_asymmetry,
+               CASE WHEN r.eye IS NOT NULL AND {found("eye_source")} = 'unknown' THEN 'reviewer'
+                    ELSE {found("eye_source")} END AS eye_source,
+               {found("unvalidated_cameras")} <> '[]' AS unvalidated_camera
         FROM results r
         LEFT JOIN patients p ON p.id = r.patient_key
         LEFT JOIN reviews v ON v.id = r.review_id
