@@ -148,7 +148,7 @@ def upgrade() -> None:
         sa.Column(
             "refer_by_asymmetry",
             sa.Boolean(),
-            server_default=sa.text("0"),
+            server_default=sa.text("(FALSE)"),
             nullable=False,
             comment="Follows the other eye",
         ),
