@@ -123,7 +123,7 @@ def test_a_late_oct_exam_joins_the_eye_that_it_belongs_to(context):
 def test_the_trend_holds_only_earlier_visits_of_this_patient_and_eye(context):
     ingest(
         context,
-        photograph(StudyDate="20210101", ManufacturerModelName="Old"),
+        photograph(StudyDate="20210101", ManufacturerModelName="Old", ImageLaterality=None),
         photograph(StudyDate="20220202", eye="R"),
         photograph(StudyDate="20220303", PatientID="TEST-2"),
         blink(StudyDate="20220404"),
@@ -132,7 +132,7 @@ def test_the_trend_holds_only_earlier_visits_of_this_patient_and_eye(context):
     ingest(context, photograph(StudyDate="20240105"))
     left_eye = last_text(context, "right").partition("vCDR over visits")[2]
     assert [word for word in left_eye.split() if word.count("-") == 2] == ["2021-01-01", "2024-01-05"]
-    assert "A: Test Old B: Test Camera" in left_eye
+    assert "A: Test Old (eye inferred) B: Test Camera" in left_eye
     assert "2022-02-02" in last_text(context, "left")
 
 

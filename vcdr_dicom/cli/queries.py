@@ -142,7 +142,8 @@ def filters_of(kind: type[AnyFilters], options: dict[str, Any]) -> AnyFilters:
 
 def _notes(result: "Result") -> str:
     is_exam = result.status == "measured" and result.vcdr is None
-    return "OCT exam" if is_exam else " ".join(filter(None, [result.reason, *result.warnings]))
+    notes = [result.reason, "Refer for asymmetry." * result.refer_by_asymmetry, *result.warnings]
+    return " ".join(filter(None, ["OCT exam." * is_exam, *notes]))
 
 
 def _say_if_cut(next_page: str | None) -> None:

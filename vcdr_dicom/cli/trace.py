@@ -14,7 +14,7 @@ _COLUMNS = {
     "jobs": ("id", "kind", "state", "attempts", "last_error"),
     "results": (
         "id", "created_at", "patient_id", "eye", "status", "vcdr", "risk", "refer", "verdict", "superseded_by",
-        "model_version", "reason", "warnings",
+        "refer_by_asymmetry", "model_version", "reason", "warnings",
     ),
     "reviews": ("created_at", "result_id", "reviewer", "verdict", "eye", "vcdr", "refer", "comment"),
     "deliveries": (

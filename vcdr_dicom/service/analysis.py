@@ -10,6 +10,7 @@ from vcdr_dicom.dicom.objects import Reference
 from vcdr_dicom.dicom.results import build_results
 from vcdr_dicom.dicom.uids import result_key
 from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.service.asymmetry import mark_asymmetry
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.corrections import withdraw
 from vcdr_dicom.service.examine import Examined, examine
@@ -125,6 +126,7 @@ def _store(
     if staged:
         study = {"study_uid": row["study_uid"], "patient_key": row["patient_key"], "priority": job.priority}
         publish(conn, settings, staged, result_id=result_id, **study)
+        mark_asymmetry(conn, settings, row["study_uid"], row["patient_key"])
         if job.payload.get("send", True):
             arm_report(conn, settings, **study)
 

@@ -6,6 +6,7 @@ from typing import Any
 import structlog
 from sqlalchemy import Connection, Row, and_, delete, or_, select, update
 
+from vcdr_dicom.service.asymmetry import mark_asymmetry
 from vcdr_dicom.service.rnfl import withdraw_rnfl
 from vcdr_dicom.service.studies import arm_report
 from vcdr_dicom.settings import Settings
@@ -23,6 +24,7 @@ def withdraw(conn: Connection, settings: Settings, old: Row[Any], successor_id: 
     withdraw_rnfl(conn, settings, old.instance_id)
     if old.crop_path is None:
         return
+    mark_asymmetry(conn, settings, old.study_uid, old.patient_key)
     # First, so that a report being drawn just now is either dropped or seen below.
     arm_report(conn, settings, old.study_uid, old.patient_key)
     made = _deliveries_showing(conn, old)

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 from sqlalchemy import Row
 
+from vcdr_dicom.analysis.advice import Reading
 from vcdr_dicom.analysis.findings import NOTICE, Eye, EyeSource, Status
 from vcdr_dicom.store.results import findings_of
 from vcdr_dicom.store.reviews import Verdict
@@ -17,6 +18,17 @@ from vcdr_dicom.tables import csv_lines
 def referral_reasons(row: Row[Any], thresholds_reached: tuple[str, ...]) -> tuple[str, ...]:
     """The row decides on referral, since a reviewer may overrule the thresholds."""
     return (thresholds_reached or ("reviewer's decision",)) if row.refer else ()
+
+
+def reading_of(row: Row[Any], reasons: tuple[str, ...] = ()) -> Reading:
+    return Reading(
+        eye=row.eye,
+        vcdr=row.vcdr,
+        risk=row.risk,
+        quality=row.quality,
+        referral_reasons=referral_reasons(row, reasons),
+        reviewed=row.verdict == Verdict.CORRECTED,
+    )
 
 
 class Measures(BaseModel):
@@ -37,8 +49,9 @@ class Measures(BaseModel):
     risk: float | None = None
     risk_threshold: float | None = None
     vcdr_threshold: float | None = None
-    refer: bool | None = None
+    refer: bool | None = Field(None, description="Whether this photograph refers by itself.")
     referral_reasons: list[str] | None = None
+    refer_by_asymmetry: bool = Field(False, description="Its vCDR exceeds the other eye's by the threshold.")
     disc_x: float | None = None
     disc_y: float | None = None
     disc_height_px: float | None = None

@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, or_, select
 
-from vcdr_dicom.analysis.advice import EYES, Reading, choose_best
-from vcdr_dicom.analysis.findings import Eye, Status
+from vcdr_dicom.analysis.advice import EYES, choose_best
+from vcdr_dicom.analysis.findings import Eye, EyeSource, Status
 from vcdr_dicom.dicom.report.content import MOST_VISITS, Content, Judgement, Shot, Visit
 from vcdr_dicom.service.context import Context
-from vcdr_dicom.service.records import referral_reasons
+from vcdr_dicom.service.records import reading_of
 from vcdr_dicom.service.stored import HEADER, crop_of
 from vcdr_dicom.store.result_queries import automatic_result
 from vcdr_dicom.store.results import findings_of
@@ -89,17 +89,6 @@ def _shot(context: Context, conn: Connection, row: Row[Any]) -> Shot:
     )
 
 
-def reading_of(row: Row[Any], reasons: tuple[str, ...] = ()) -> Reading:
-    return Reading(
-        eye=row.eye,
-        vcdr=row.vcdr,
-        risk=row.risk,
-        quality=row.quality,
-        referral_reasons=referral_reasons(row, reasons),
-        reviewed=row.verdict == Verdict.CORRECTED,
-    )
-
-
 def _earlier_visits(conn: Connection, study: Sequence[Row[Any]], eye: Eye) -> list[Row[Any]]:
     """The eye's best photograph of each of the last days on which it was measured, oldest first."""
     query = select(*results.c["id", "acquired_at", "eye", "vcdr", "risk", "quality", "refer", "verdict"]).where(
@@ -122,6 +111,7 @@ def _visit(conn: Connection, row: Row[Any], model_version: str) -> Visit:
     assert findings
     assert findings.measurement
     remarks = [f"{camera}, unvalidated" for camera in findings.unvalidated_cameras]
+    remarks += ["eye inferred"] * (findings.eye_source is EyeSource.INFERRED)
     remarks += [f"models {row.model_version}"] * (row.model_version != model_version)
     return Visit(
         day=row.acquired_at.date(),

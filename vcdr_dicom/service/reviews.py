@@ -14,6 +14,7 @@ from vcdr_dicom.analysis.findings import Eye, EyeSource, Findings, Status
 from vcdr_dicom.dicom.review import Review
 from vcdr_dicom.dicom.sr import build_sr
 from vcdr_dicom.errors import VcdrError
+from vcdr_dicom.service.asymmetry import mark_asymmetry
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.outbox import Staged, publish, stage
 from vcdr_dicom.service.stored import header_of, srs_of
@@ -67,6 +68,7 @@ def review_result(context: Context, result_id: int, opinion: Opinion) -> int:
             result_id = supersede(conn, result_id, **columns, **reviewed)
             study = {"study_uid": standing.study_uid, "patient_key": standing.patient_key}
             publish(conn, context.settings, staged, result_id=result_id, **study)
+            mark_asymmetry(conn, context.settings, **study)
             arm_report(conn, context.settings, **study, delay_seconds=0)
         else:
             conn.execute(update(results).where(results.c.id == result_id).values(reviewed))

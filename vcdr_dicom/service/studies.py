@@ -4,6 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select
 
+from vcdr_dicom.service.asymmetry import mark_asymmetry
 from vcdr_dicom.settings import Settings
 from vcdr_dicom.store.jobs import Job, Kind, Priority, State, after, enqueue
 from vcdr_dicom.store.patients import settle_conflict
@@ -35,6 +36,7 @@ def settle_patient(conn: Connection, settings: Settings, patient_key: int, *, sa
     keys = settle_conflict(conn, patient_key, same_person=same_person, actor=actor)
     photographs = results.c.patient_key.in_(keys), results.c.superseded_by.is_(None), results.c.crop_path.is_not(None)
     for study in conn.execute(select(results.c["study_uid", "patient_key"]).where(*photographs).distinct()).all():
+        mark_asymmetry(conn, settings, study.study_uid, study.patient_key)
         arm_report(conn, settings, study.study_uid, study.patient_key)
 
 

@@ -33,7 +33,7 @@ class Filters(TypedFields):
     device: Words | None = Field(None, description="The camera's maker and model, or a part of that.")
     model_version: Words | None = Field(None, description="The version of the models.")
     status: Status | None = Field(None, description="The outcome.")
-    refer: bool | None = Field(None, description="Whether the result advises referral.")
+    refer: bool | None = Field(None, description="Whether the result advises referral, by itself or by asymmetry.")
     user: Words | None = Field(None, description="A result's reviewer, or an event's actor.")
 
     @field_validator("since", "until", mode="before")

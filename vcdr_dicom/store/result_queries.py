@@ -107,8 +107,12 @@ def kind_narrowings(conn: Connection, filters: Filters) -> Iterator[Narrowing]:
         alike = [device for device in known if filters.device.casefold() in device.casefold()]
         devices = alike if alike and filters.device not in known else [filters.device]
         yield Narrowing(results.c.device.in_(devices), keeps_order=len(devices) == 1)
-    for name in ("refer", "status", "model_version"):
-        if (value := getattr(filters, name)) is not None:
+    for name, value in (
+        ("referred", filters.refer),
+        ("status", filters.status),
+        ("model_version", filters.model_version),
+    ):
+        if value is not None:
             yield Narrowing(results.c[name] == value, keeps_order=True)
 
 

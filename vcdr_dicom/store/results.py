@@ -44,5 +44,5 @@ def supersede(conn: Connection, result_id: int, **changes: object) -> int:
     old = conn.execute(standing.with_for_update()).mappings().first()
     if old is None:
         raise VcdrError("this result has been superseded meanwhile")
-    copied = {name: value for name, value in old.items() if name != "id"}
+    copied = {name: value for name, value in old.items() if name not in ("id", "referred")}
     return add_result(conn, copied | {"created_at": now()} | changes, [result_id])

@@ -8,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Computed,
     Date,
     Float,
     Index,
@@ -86,6 +87,10 @@ results = Table(
     Column("vcdr", Float),
     Column("risk", Float),
     Column("refer", Boolean),
+    Column(
+        "refer_by_asymmetry", Boolean, nullable=False, server_default=text("FALSE"), comment="Follows the other eye"
+    ),
+    Column("referred", Boolean, Computed("refer OR refer_by_asymmetry", persisted=True)),
     Column("quality", Float),
     Column("model_version", Text),
     Column("model_hash", Text),
