@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator
 from vcdr_dicom.cli.output import print_rows
 from vcdr_dicom.errors import VcdrError
 
@@ -27,22 +27,27 @@ def correlate(
     data_dir: DataDirOption = None,
 ) -> None:
     """Correlate cup-to-disc ratios and risk with RNFL thickness, as Yap et al. did."""
+    from vcdr_dicom.analysis.findings import NOTICE
     from vcdr_dicom.service.correlation import correlation_study
+    from vcdr_dicom.service.lookups import Reader
     from vcdr_dicom.stats.correlation_table import HEADINGS, agreement_sentence, table_rows
 
     if as_json and as_csv:
         raise VcdrError("choose one of --json and --csv, or get both with --out")
-    with open_context(config, data_dir) as context, context.db.read() as conn:
-        study = correlation_study(conn, context.settings.pairing_window_days if window_days is None else window_days)
+    with open_context(config, data_dir) as context:
+        days = context.settings.pairing_window_days if window_days is None else window_days
+        with context.db.read() as conn:
+            study = correlation_study(conn, days)
+        Reader(context, operator(), "cli").note("viewed", "correlation")
     if out:
         write_study(study, out)
     if as_json or as_csv:
         sys.stdout.writelines(_json(study) if as_json else _csv(study))
-        print(*study.notes, sep="\n", file=sys.stderr)
+        print(*study.notes, NOTICE, sep="\n", file=sys.stderr)
         return
     print_rows(HEADINGS, table_rows(study))
     legend = "Partial r is corrected for disc area. Intervals resample patients. Holm's p allows for all the tests."
-    print("", *filter(None, (agreement_sentence(study), *study.notes, legend)), sep="\n")
+    print("", *filter(None, (agreement_sentence(study), *study.notes, legend, NOTICE)), sep="\n")
 
 
 def write_study(study: "Study", folder: Path) -> None:

@@ -21,6 +21,8 @@ class Photograph:
     sector_cdr: tuple[float, ...] | None
     quality: float
     corrected: bool = False
+    eye_inferred: bool = False
+    camera_unvalidated: bool = False
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ class Counts:
     exams_same_eye: int
     eyes_signal_not_stated: int
     eyes_read_by_ocr: int
+    eyes_inferred: int
+    eyes_unvalidated_camera: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +60,15 @@ class Study:
         return self.columns[x][both], self.columns[y][both]
 
     @property
+    def warnings(self) -> list[str]:
+        counted = {
+            "Eyes with values read by OCR": self.counts.eyes_read_by_ocr,
+            "Eyes whose side was inferred from the picture": self.counts.eyes_inferred,
+            "Eyes from a kind of camera whose accuracy is unvalidated": self.counts.eyes_unvalidated_camera,
+        }
+        return [f"{what}: {count}." for what, count in counted.items() if count]
+
+    @property
     def notes(self) -> list[str]:
         counts = self.counts
         counted = {
@@ -65,10 +76,9 @@ class Study:
             f"Exams left out, with signal strength under {MIN_SIGNAL_STRENGTH}": counts.exams_weak_signal,
             "Exams left out, since their eye has a closer pair": counts.exams_same_eye,
             "Eyes kept whose exam states no signal strength": counts.eyes_signal_not_stated,
-            "Eyes with values read by OCR": counts.eyes_read_by_ocr,
         }
         notes = [f"Eyes: {counts.eyes}, one pair each. Patients: {counts.patients}."]
-        notes += [f"{what}: {count}." for what, count in counted.items() if count]
+        notes += [f"{what}: {count}." for what, count in counted.items() if count] + self.warnings
         if counts.eyes < MIN_PAIRS:
             notes.append(f"Too few pairs: a coefficient needs at least {MIN_PAIRS} eyes.")
         elif counts.eyes < _FEW_PAIRS:
@@ -124,6 +134,8 @@ def run_study(pairs: Iterable[Pair], exams_unpaired: int = 0) -> Study:
             exams_same_eye=sum(map(len, by_eye.values())) - len(chosen),
             eyes_signal_not_stated=sum(SIGNAL not in pair.exam.values for pair in chosen),
             eyes_read_by_ocr=sum(pair.exam.read_by_ocr for pair in chosen),
+            eyes_inferred=sum(pair.photograph.eye_inferred for pair in chosen),
+            eyes_unvalidated_camera=sum(pair.photograph.camera_unvalidated for pair in chosen),
         ),
     )
 

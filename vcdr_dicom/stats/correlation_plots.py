@@ -20,8 +20,8 @@ def plot_png(study: Study, name: str) -> bytes | None:
     figure = _PLOTS[name](study)
     if figure is None:
         return None
-    if ocr := study.counts.eyes_read_by_ocr:
-        figure.text(0, -0.02, f"Eyes with values read by OCR: {ocr}", color=GREY, size=8, va="top")
+    if study.warnings:
+        figure.text(0, -0.02, "\n".join(study.warnings), color=GREY, size=8, va="top")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110, bbox_inches="tight")
     return picture.getvalue()

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Exists, Row, Select, exists, select, update
 
-from vcdr_dicom.analysis.findings import Status
+from vcdr_dicom.analysis.findings import EyeSource, Status
 from vcdr_dicom.rnfl.exam import RnflExam, Source
 from vcdr_dicom.rnfl.matching import Photograph, merged, nearest_exam
 from vcdr_dicom.store.rnfl_tables import State
@@ -135,6 +135,8 @@ def photographs_of_examined_eyes(conn: Connection) -> dict[tuple[int, str | None
     query = select(
         *results.c["id", "patient_key", "eye", "acquired_at", "vcdr", "risk", "quality", "verdict"],
         results.c.findings["measurement", "sector_cdr"].label("sector_cdr"),
+        results.c.findings["eye_source"].as_string().label("eye_source"),
+        results.c.findings["unvalidated_cameras"].label("unvalidated_cameras"),
     ).where(results.c.patient_key.in_(select(readings.c.patient_key)), *_PAIRABLE)
     photographs = defaultdict(list)
     for row in conn.execute(query):
@@ -147,6 +149,8 @@ def photographs_of_examined_eyes(conn: Connection) -> dict[tuple[int, str | None
                 sector_cdr=row.sector_cdr and tuple(row.sector_cdr),
                 quality=row.quality or 0,
                 corrected=row.verdict == "corrected",
+                eye_inferred=row.eye_source == EyeSource.INFERRED,
+                camera_unvalidated=bool(row.unvalidated_cameras),
             )
         )
     return photographs
