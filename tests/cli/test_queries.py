@@ -81,6 +81,12 @@ def test_reading_by_command_is_audited_under_the_patient(vcdr):
     assert "CAMERA" in vcdr("audit", "--action", "received")
 
 
+def test_listing_a_patients_oct_exams_is_audited_under_the_patient(vcdr):
+    assert "77" in vcdr("rnfl", "list", "--patient", "TEST-1")
+    events = lines(vcdr("audit", "--patient", "TEST-1", "--action", "viewed", "--json"))
+    assert events[0]["detail"]["what"] == "rnfl"
+
+
 def test_an_image_is_traced_from_arrival_to_delivery(vcdr):
     traced = json.loads(vcdr("trace", "2.25.777", "--json"))
     assert traced["arrivals"][0]["sender_ae"] == "CAMERA"

@@ -9,6 +9,7 @@ import typer
 from vcdr_dicom.cells import DateOrder
 from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator
 from vcdr_dicom.cli.output import print_rows, printable
+from vcdr_dicom.cli.queries import filters_of
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.rnfl.exam import DISC_AREA, MEAN, QUADRANTS, SIGNAL, Clock, Differing
 
@@ -66,14 +67,15 @@ def list_exams(
     data_dir: DataDirOption = None,
 ) -> None:
     """List the stored exams, each once, and then those that need review."""
-    from vcdr_dicom.store import audit
+    from vcdr_dicom.service.lookups import Reader
+    from vcdr_dicom.store.filters import Filters
     from vcdr_dicom.store.rnfl import listed_exams
 
+    filters = filters_of(Filters, {"patient": patient})
     with open_context(config, data_dir) as context:
-        with context.db.write() as conn:
-            audit.record(conn, "rnfl_listed", operator())
+        Reader(context, operator(), "cli").note("viewed", "rnfl", filters)
         with context.db.read() as conn:
-            listed = listed_exams(conn, patient)
+            listed = listed_exams(conn, filters.patient)
             if as_json:
                 for patient_id, issuer, exam in listed:
                     print(json.dumps({"patient_id": patient_id, "issuer": issuer, **exam.summary()}))
