@@ -67,7 +67,7 @@ def _with_reviewers_eye(findings: Findings, review: Review) -> Findings:
 
 def _subject(findings: Findings, review: Review | None) -> str:
     if review:
-        return "Result rejected" if review.rejected else "vCDR corrected"
+        return "Result rejected" if review.rejected else "Result corrected"
     return "vCDR and risk" if findings.measurement else "Ungradable"
 
 
