@@ -39,6 +39,27 @@ def association_request(calling="CAMERA", called="VCDR", max_pdu=16384):
     return A_ASSOCIATE_RQ(request).encode()
 
 
+def pdu_item(kind, value):
+    return struct.pack(">BxH", kind, len(value)) + value
+
+
+ODD_USER_INFORMATION = {
+    "unknown item": pdu_item(0x5F, b"ab"),
+    "long version": pdu_item(0x55, b"LONGER_THAN_SIXTEEN_BYTES"),
+    "version with a NUL": pdu_item(0x55, b"V1\0"),
+    "version in Latin-1": pdu_item(0x55, b"V\xe9"),
+}
+
+
+def with_user_information(pdu, extra):
+    """The request or acceptance with a largest PDU of 64 bytes, `extra`, and a last item of unknown type."""
+    start = 74
+    while pdu[start] != 0x50:
+        start += 4 + int.from_bytes(pdu[start + 2 : start + 4])
+    body = pdu[6:start] + pdu_item(0x50, extra + pdu_item(0x51, struct.pack(">L", 64))) + pdu_item(0x70, b"ab")
+    return struct.pack(">BxL", pdu[0], len(body)) + body
+
+
 def fragment(content, *, command=False, last=True, context_id=1):
     return struct.pack(">BxLLBB", DATA, len(content) + 6, len(content) + 2, context_id, command | last << 1) + content
 

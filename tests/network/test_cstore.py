@@ -5,8 +5,9 @@ import threading
 import pytest
 from pydicom import Dataset, uid
 from pynetdicom import AE, evt
+from pynetdicom.pdu import A_ASSOCIATE_AC
 
-from tests.network.peers import write_object
+from tests.network.peers import ODD_USER_INFORMATION, with_user_information, write_object
 from tests.support.process import free_port
 from tests.support.servers import Orthanc
 from tests.support.waiting import wait_until
@@ -78,6 +79,22 @@ def test_a_refused_type_blocks_no_other_and_one_association_serves_all(tmp_path)
         assert len(associations) == 1
         with pytest.raises(VcdrError, match="does not accept seg, pdf objects"):
             pacs.check()
+
+
+@pytest.mark.parametrize("odd", ODD_USER_INFORMATION)
+def test_what_is_not_used_of_an_acceptance_cannot_stop_a_delivery(tmp_path, monkeypatch, odd):
+    encode = A_ASSOCIATE_AC.encode
+    monkeypatch.setattr(
+        A_ASSOCIATE_AC, "encode", lambda pdu: with_user_information(encode(pdu), ODD_USER_INFORMATION[odd])
+    )
+    with scripted_pacs() as (address, _), sender(address) as pacs:
+        assert pacs.send(write_object(tmp_path, SR)).verdict is Verdict.DELIVERED
+
+
+def test_an_abort_in_place_of_an_acceptance_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(A_ASSOCIATE_AC, "encode", lambda _: b"\7\0\0\0\0\4" + bytes(4))
+    with scripted_pacs() as (address, _), sender(address) as pacs:
+        assert "aborted the association" in pacs.send(write_object(tmp_path, SR)).detail
 
 
 def test_a_pacs_that_accepts_nothing_refuses(tmp_path):

@@ -17,11 +17,13 @@ from structlog.testing import capture_logs
 from tests.network.peers import (
     ABORT,
     ACCEPT,
+    ODD_USER_INFORMATION,
     REJECT,
     RawPeer,
     association_request,
     fragment,
     store_command,
+    with_user_information,
     write_object,
 )
 from tests.support.needs import need_program
@@ -166,10 +168,21 @@ def test_the_narrowest_matching_sender_gives_the_issuer(listen, kept, tmp_path):
     assert kept[0].issuer == "CLINIC"
 
 
-def test_ae_titles_padded_with_nul_are_understood(listen):
+@pytest.mark.parametrize("padding", [bytes(12), b"\0left\xffover  "])
+def test_ae_titles_ended_by_a_nul_are_understood(listen, padding):
     with RawPeer(listen()) as peer:
-        peer.send(association_request().replace(b"VCDR" + b" " * 12, b"VCDR" + bytes(12)))
+        peer.send(association_request().replace(b"VCDR" + b" " * 12, b"VCDR" + padding))
         assert peer.read()[0] == ACCEPT
+
+
+@pytest.mark.parametrize("odd", ODD_USER_INFORMATION)
+def test_what_is_not_used_of_a_request_cannot_lock_its_sender_out(listen, kept, odd):
+    with RawPeer(listen()) as peer:
+        peer.send(with_user_information(association_request(), ODD_USER_INFORMATION[odd]))
+        assert peer.read()[0] == ACCEPT
+        peer.send(store_command() + fragment(bytes(10)))
+        assert len(peer.read()[1]) == 64
+    assert len(kept) == 1
 
 
 def test_past_the_cap_senders_are_told_to_come_back(listen):

@@ -1,5 +1,7 @@
 """Who may associate, and on which presentation contexts."""
 
+import struct
+from collections.abc import Iterator
 from enum import Enum
 from ipaddress import IPv6Address, ip_address
 
@@ -13,6 +15,10 @@ from vcdr_dicom.network.options import AllowedSender, ListenerOptions
 from vcdr_dicom.network.wire import ProtocolError
 
 _ACCEPTED, _UNKNOWN_CLASS, _UNKNOWN_SYNTAXES = 0, 3, 4
+# PS3.8 sections 9.3.2 and 9.3.3.
+_CALLED, _CALLING, _FIRST_ITEM = slice(10, 26), slice(26, 42), 74
+_ITEM_HEADER = struct.Struct(">BxH")
+_CONTEXT_ITEMS, _USER_INFORMATION, _MAXIMUM_LENGTH = (0x10, 0x20, 0x21), 0x50, 0x51
 
 
 class Rejection(Enum):
@@ -23,11 +29,38 @@ class Rejection(Enum):
     TOO_MANY_ASSOCIATIONS = (2, 3, 2)
 
 
+def essentials(encoded: bytes) -> bytes:
+    """An association request or acceptance, cut down to what the product uses.
+
+    pynetdicom fails at an unknown item, which PS3.8 section 9.3.1 says to skip, and at an overlong version name.
+    """
+    # AE titles are padded with spaces, but some devices end them with a NUL.
+    titles = b"".join(encoded[field].partition(b"\0")[0].ljust(16) for field in (_CALLED, _CALLING))
+    body = encoded[6 : _CALLED.start] + titles + encoded[_CALLING.stop : _FIRST_ITEM]
+    for kind, value in _items(encoded[_FIRST_ITEM:]):
+        if kind in _CONTEXT_ITEMS:
+            body += _item(kind, value)
+        elif kind == _USER_INFORMATION:
+            body += _item(kind, b"".join(_item(*part) for part in _items(value) if part[0] == _MAXIMUM_LENGTH))
+    return encoded[:2] + struct.pack(">L", len(body)) + body
+
+
+def _items(encoded: bytes) -> Iterator[tuple[int, bytes]]:
+    end = 0
+    while (start := end + _ITEM_HEADER.size) <= len(encoded):
+        kind, size = _ITEM_HEADER.unpack_from(encoded, end)
+        end = start + size
+        yield kind, encoded[start:end]
+
+
+def _item(kind: int, value: bytes) -> bytes:
+    return _ITEM_HEADER.pack(kind, len(value)) + value
+
+
 def decode_request(encoded: bytes) -> A_ASSOCIATE:
     pdu = A_ASSOCIATE_RQ()
     try:
-        # AE titles are padded with spaces, but some devices pad with NULs.
-        pdu.decode(encoded[:10] + encoded[10:42].replace(b"\0", b" ") + encoded[42:])
+        pdu.decode(essentials(encoded))
         return pdu.to_primitive()
     except Exception as error:
         raise ProtocolError("the association request is malformed") from error

@@ -12,7 +12,7 @@ from pynetdicom.presentation import build_context
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.network.commands import Operation, Response, decode_response, encode_command
 from vcdr_dicom.network.groups import Value
-from vcdr_dicom.network.negotiation import introduce
+from vcdr_dicom.network.negotiation import essentials, introduce
 from vcdr_dicom.network.options import Destination
 from vcdr_dicom.network.tls import client_context
 from vcdr_dicom.network.wire import Pdu, ProtocolError, Released, Wire
@@ -109,11 +109,15 @@ class Requestor:
             offer.context_id = context_id
             request.presentation_context_definition_list.append(offer)
         self._wire.send_encoded(A_ASSOCIATE_RQ(request).encode())
-        encoded = self._wire.read_pdu(Pdu.ASSOCIATE_AC, Pdu.ASSOCIATE_RJ)
-        answer = A_ASSOCIATE_AC() if encoded[0] == Pdu.ASSOCIATE_AC else A_ASSOCIATE_RJ()
-        answer.decode(encoded)
-        if isinstance(answer, A_ASSOCIATE_RJ):
-            raise Unreachable(f"{self._destination.address} rejected the association: {answer.reason_str}")
+        encoded = self._wire.read_pdu(Pdu.ASSOCIATE_AC, Pdu.ASSOCIATE_RJ, Pdu.ABORT)
+        if encoded[0] == Pdu.ABORT:
+            raise Unreachable(f"{self._destination.address} aborted the association: its own log may say why")
+        if encoded[0] == Pdu.ASSOCIATE_RJ:
+            rejection = A_ASSOCIATE_RJ()
+            rejection.decode(encoded)
+            raise Unreachable(f"{self._destination.address} rejected the association: {rejection.reason_str}")
+        answer = A_ASSOCIATE_AC()
+        answer.decode(essentials(encoded))
         self._wire.peer_max_pdu = (answer.user_information and answer.user_information.maximum_length) or 0
         return [
             Accepted(result.context_id, classes[result.context_id], result.transfer_syntax)
