@@ -101,6 +101,8 @@ class Findings:
     """None where it is unknown, and also where header and picture disagree."""
     eye_source: EyeSource
     stated_eye: Eye | None
+    header_contradicts_itself: bool = False
+    """It names the right eye in one attribute and the left in another, so that `stated_eye` is None."""
     unvalidated_cameras: tuple[Camera, ...]
     provenance: Provenance
 
@@ -120,7 +122,10 @@ class Findings:
             stated, pictured = ("right", "left") if self.stated_eye == "R" else ("left", "right")
             notes.insert(0, f"Eye disputed: the header says {stated}, but the picture shows a {pictured} eye.")
         elif self.eye_source is EyeSource.INFERRED:
-            notes.insert(0, "Eye inferred from the picture: the header names none.")
+            why = "contradicts itself" if self.header_contradicts_itself else "names none"
+            notes.insert(0, f"Eye inferred from the picture: the header {why}.")
+        elif self.header_contradicts_itself and self.eye is None:
+            notes.insert(0, "Eye unknown: the header contradicts itself, and the picture does not tell.")
         return tuple(notes)
 
     def summary(self) -> dict[str, object]:

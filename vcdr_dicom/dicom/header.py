@@ -11,7 +11,7 @@ from vcdr_dicom.analysis.findings import Eye
 from vcdr_dicom.dicom import syntaxes
 from vcdr_dicom.dicom.errors import Unreadable
 from vcdr_dicom.dicom.files import DicomFile, Source, open_source
-from vcdr_dicom.dicom.laterality import shows_both_eyes, stated_eye
+from vcdr_dicom.dicom.laterality import eyes_conflict, shows_both_eyes, stated_eye
 from vcdr_dicom.dicom.uids import derive_uid
 from vcdr_dicom.dicom.values import Values
 
@@ -75,6 +75,7 @@ class Header:
     document_title: str = ""
 
     eye: Eye | None = None
+    eyes_conflict: bool = False
     both_eyes: bool = False
     image_type: tuple[str, ...] = ()
     anatomy_codes: tuple[str, ...] = ()
@@ -156,6 +157,7 @@ def _acquisition(values: Values) -> dict[str, Any]:
         "modality": values.term("Modality"),
         "device_codes": values.codes("AcquisitionDeviceTypeCodeSequence"),
         "eye": stated_eye(values),
+        "eyes_conflict": eyes_conflict(values),
         "both_eyes": shows_both_eyes(values),
         "anatomy_codes": values.codes("AnatomicRegionSequence"),
         "has_contrast_agent": bool(values.codes("ContrastBolusAgentSequence")),

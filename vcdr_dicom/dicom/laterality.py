@@ -25,6 +25,15 @@ def shows_both_eyes(values: Values) -> bool:
 
 def stated_eye(values: Values) -> Eye | None:
     """None also where the header contradicts itself: the picture must then tell."""
+    eyes = _named_eyes(values)
+    return eyes.pop() if len(eyes) == 1 and not shows_both_eyes(values) else None
+
+
+def eyes_conflict(values: Values) -> bool:
+    return len(_named_eyes(values)) > 1
+
+
+def _named_eyes(values: Values) -> set[Eye]:
     eyes: set[Eye | None] = set()
     for keyword in ("ImageLaterality", "Laterality"):
         for term in values.terms(keyword):
@@ -33,5 +42,4 @@ def stated_eye(values: Values) -> Eye | None:
     for sequence, modifiers in _ANATOMY.items():
         for item in values.items(sequence):
             eyes.update(map(_CODED_EYES.get, (item.text("CodeValue"), *item.codes(modifiers))))
-    eyes.discard(None)
-    return eyes.pop() if len(eyes) == 1 and not shows_both_eyes(values) else None
+    return {eye for eye in eyes if eye}

@@ -1,5 +1,8 @@
 """A DICOM photograph as the analysis takes it."""
 
+from dataclasses import replace
+
+from vcdr_dicom.analysis.findings import Findings
 from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.dicom.cameras import cameras_of
 from vcdr_dicom.dicom.classify import classify
@@ -20,3 +23,8 @@ def read_picture(source: Source, header: Header) -> Picture:
     with open_source(source) as stream:
         decoder = PixelData(DicomFile(stream), header).decoder()
     return as_picture(decoder, size, aspect=header.pixel_aspect, cameras=cameras_of(header), eye=header.eye)
+
+
+def with_header_flags(findings: Findings, header: Header) -> Findings:
+    """Adds what every output must say of the header, which the analysis never sees."""
+    return replace(findings, header_contradicts_itself=header.eyes_conflict)

@@ -13,7 +13,7 @@ from vcdr_dicom.dicom.classify import Kind, classify
 from vcdr_dicom.dicom.errors import Skipped, Unreadable
 from vcdr_dicom.dicom.fingerprint import fingerprint
 from vcdr_dicom.dicom.header import Header, read_header
-from vcdr_dicom.dicom.photograph import read_picture
+from vcdr_dicom.dicom.photograph import read_picture, with_header_flags
 from vcdr_dicom.service.rnfl import Reading, read_rnfl
 
 
@@ -51,7 +51,7 @@ def examine(path: Path, analyser: Analyser) -> Examined:
 
 
 def _photograph(header: Header, picture: Picture, analyser: Analyser) -> Examined:
-    findings = analyser.analyse(picture)
+    findings = with_header_flags(analyser.analyse(picture), header)
     if findings.measurement:
         crop = crop_disc(picture, findings.measurement)
     else:

@@ -10,7 +10,7 @@ from vcdr_dicom.dicom.classify import OWN_RESULT
 from vcdr_dicom.dicom.errors import Skipped, Unreadable
 from vcdr_dicom.dicom.files import SIGNATURE_BYTES, is_dicom
 from vcdr_dicom.dicom.header import Header, read_header
-from vcdr_dicom.dicom.photograph import read_picture
+from vcdr_dicom.dicom.photograph import read_picture, with_header_flags
 from vcdr_dicom.dicom.plain import is_plain_picture, read_plain_picture
 
 OVERLAY_SUFFIX = ".overlay.jpg"
@@ -58,6 +58,7 @@ def analyse_file(path: Path, analyser: Analyser, *, may_be_stray: bool = False) 
         return FileOutcome(path, Status.SKIPPED, str(cause), header)
     except Exception as cause:  # One file must not stop the rest.
         return FileOutcome(path, Status.ERROR, describe_failure(cause), header)
+    findings = with_header_flags(findings, header) if header else findings
     return FileOutcome(path, findings.status, findings.reason, header, findings, picture)
 
 
