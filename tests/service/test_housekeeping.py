@@ -5,10 +5,10 @@ import threading
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import delete, func, insert, select, update
 
 from tests.support.core import changed, deliver, ingest, open_core, receive, rows, spooled, standing
-from tests.support.datasets import photograph
+from tests.support.datasets import photograph, to_bytes
 from tests.support.process import free_port
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.service import erasure, reanalysis, retention, stored
@@ -72,7 +72,8 @@ def test_only_old_strays_of_this_database_are_moved_aside(tmp_path):
             os.utime(context.spool.path(name), 2 * ((now() - timedelta(days=days)).timestamp(),))
         retention.clear_strays(context, threading.Event())
         assert spooled(context) == {known, fresh, foreign}
-        assert [file.read_bytes() for file in (context.settings.data_dir / "strays").iterdir()] == [b"1"]
+        assert [file.read_bytes() for file in context.spool.strays.iterdir()] == [b"1"]
+        assert not context.spool.strays.stat().st_mode & 0o007
 
 
 def test_reanalysis_supersedes_keeps_the_old_and_spares_reviews(tmp_path, database_url):
@@ -132,3 +133,31 @@ def test_purge_never_guesses_between_people(tmp_path):
         erasure.erase(context, Target(study_uid="1.2"), "admin")
         assert [row.issuer for row in rows(context, patients)] == ["A"]
         assert len(rows(context, instances)) == 1
+
+
+def test_purge_reaches_a_file_whose_job_was_given_up(tmp_path):
+    with open_core(tmp_path) as context:
+        receive(context, photograph(), photograph(PatientID="TEST-2"))
+        with context.db.write() as conn:
+            conn.execute(delete(jobs))
+        assert erasure.erase(context, Target("TEST-1"), "admin").instance_ids == {1}
+        assert spooled(context) == {rows(context, instances)[0].path}
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_purge_reaches_the_patients_strays_and_no_other_patients(tmp_path, has_record):
+    senders = [{"ae_title": "CAMERA", "address": "127.0.0.1", "issuer": "NORTH"}]
+    with open_core(tmp_path, allowed_senders=senders) as context:
+        ingest(context, *[photograph()] * has_record, issuer="NORTH")
+        spool, own = context.spool, to_bytes(photograph())
+        others = [to_bytes(photograph(**other)) for other in ({"PatientID": "TEST-2"}, {"IssuerOfPatientID": "SOUTH"})]
+        for number, content in enumerate([own, *others]):
+            spool.write(content)
+            (spool.strays / f"{number}.dcm").write_bytes(content)
+        (spool.strays / "crop.jpg").write_bytes(b"crop")
+        (spool.incoming / "half.part").write_bytes(own[: len(own) // 2])
+
+        assert len(erasure.erase(context, Target("TEST-1", issuer="NORTH"), "admin").strays) == 3
+        folders = (spool.root, spool.strays, spool.incoming)
+        left = [file.read_bytes() for folder in folders for file in folder.rglob("*") if file.is_file()]
+        assert sorted(left) == sorted(2 * others)

@@ -65,7 +65,9 @@ def purge(
         raise VcdrError("give a patient ID, or --study for a study that came without one")
     with open_context(config, data_dir) as context:
         if not yes:
-            count = len(erasure.find(context, target))
+            count = len(erasure.find(context, target).instance_ids)
             typer.confirm(f"Erase this patient, with {count} received object(s), for good?", abort=True)
         erased = erasure.erase(context, target, operator())
-    print(f"Erased, with {erased} received object(s). Copies in the PACS and in backups remain.")
+    strays = f" and {len(erased.strays)} stray file(s)" if erased.strays else ""
+    count = len(erased.instance_ids)
+    print(f"Erased, with {count} received object(s){strays}. Copies in the PACS and in backups remain.")

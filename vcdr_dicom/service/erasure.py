@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Row, delete, or_, select
@@ -13,6 +14,7 @@ from vcdr_dicom.service.context import Context
 from vcdr_dicom.store import audit
 from vcdr_dicom.store.jobs import Kind
 from vcdr_dicom.store.patients import forget
+from vcdr_dicom.store.spool import unrecorded
 from vcdr_dicom.store.tables import instances, jobs, objects, patients, results
 
 
@@ -25,40 +27,55 @@ class Target:
     record: int | None = None
     study_uid: str | None = None
 
-    def covers(self, header: Header, default_issuer: str) -> bool:
+    def covers(self, header: Header, default_issuer: str, patient: Row[Any] | None) -> bool:
+        """`patient` is the record that the target names, if there is one yet."""
         if self.study_uid:
             return header.study_uid == self.study_uid and not header.patient_id
-        return header.patient_id == self.patient_id and self.issuer in (None, header.issuer or default_issuer)
+        if self.record and patient and header.birth_date != patient.birth_date:
+            return False
+        issuer = patient.issuer if patient else self.issuer
+        return header.patient_id == self.patient_id and issuer in (None, header.issuer or default_issuer)
 
 
-def find(context: Context, target: Target) -> set[int]:
-    """The instances that `erase` would remove."""
+@dataclass(frozen=True)
+class Found:
+    instance_ids: set[int]
+    strays: list[Path]
+    """The patient's files that no record names."""
+
+
+def find(context: Context, target: Target) -> Found:
+    """What `erase` would remove."""
     with context.db.read() as conn:
         # Files first: one that a worker reads meanwhile is then found among the results.
+        strays = _strays(context, conn, target, _patient(conn, target))
         unread = _unread(context, conn, target, _patient(conn, target))
         patient = _patient(conn, target)
-        found = unread | _read(conn, target, patient.id if patient else None)
-    if not (patient or found):
+        ids = unread | _read(conn, target, patient.id if patient else None)
+    if not (patient or ids or strays):
         raise VcdrError(f"nothing is stored of that {'patient' if target.patient_id else 'study without an ID'}")
-    return found
+    return Found(ids, strays)
 
 
-def erase(context: Context, target: Target, actor: str) -> int:
-    """Returns how many received objects went."""
+def erase(context: Context, target: Target, actor: str) -> Found:
+    """Returns what went."""
     found = find(context, target)
     with context.db.write() as conn:
         # Again, for whatever a worker has stored meanwhile.
         patient = _patient(conn, target)
         key = patient.id if patient else None
-        ids = found | _read(conn, target, key)
+        ids = found.instance_ids | _read(conn, target, key)
         names = _delete_records(conn, target, key, ids)
         if key:
             forget(conn, key)
-        audit.record(conn, "purged", actor, patient_key=key, instances=sorted(ids))
+        audit.record(conn, "purged", actor, patient_key=key, instances=sorted(ids), strays=len(found.strays))
         # Before the commit: after a crash the rows are still there, so running it again finishes the work.
         context.spool.remove(names)
+        # A disc crop has no header, so a stray one may be anyone's.
+        for file in (*found.strays, *context.spool.strays.glob("*.jpg")):
+            file.unlink(missing_ok=True)
     context.db.scrub()
-    return len(ids)
+    return Found(ids, found.strays)
 
 
 def _delete_records(conn: Connection, target: Target, key: int | None, ids: set[int]) -> Sequence[str | None]:
@@ -100,7 +117,7 @@ def _read(conn: Connection, target: Target, patient_key: int | None) -> set[int]
         whose = (results.c.study_uid == target.study_uid) & results.c.patient_key.is_(None)
     else:
         return set()
-    found = select(results.c["id", "instance_id", "superseded_by"])
+    found = select(*results.c["id", "instance_id", "superseded_by"])
     rows = {row.id: row for row in conn.execute(found.where(whose))}
     versions = conn.execute(
         found.where(results.c.sop_instance_uid.in_(select(results.c.sop_instance_uid).where(whose)))
@@ -112,16 +129,30 @@ def _read(conn: Connection, target: Target, patient_key: int | None) -> set[int]
 
 
 def _unread(context: Context, conn: Connection, target: Target, patient: Row[Any] | None) -> set[int]:
-    """Files that still wait, or were set aside, are in nobody's name yet."""
-    waiting = select(instances).join(jobs).where(instances.c.header.is_(None), instances.c.path.is_not(None))
-    found = set()
-    for instance in conn.execute(waiting).all():
-        with suppress(VcdrError, FileNotFoundError):
-            header = read_header(context.spool.path(instance.path))
-            issuer = header.issuer or instance.default_issuer
-            is_other = patient and (
-                issuer != patient.issuer or (target.record and header.birth_date != patient.birth_date)
-            )
-            if target.covers(header, instance.default_issuer) and not is_other:
-                found.add(instance.id)
-    return found
+    """Files that still wait, were set aside or were given up on are in nobody's name yet."""
+    unread = select(instances).where(instances.c.header.is_(None), instances.c.path.is_not(None))
+    return {
+        instance.id
+        for instance in conn.execute(unread).all()
+        if (header := _header(context.spool.path(instance.path)))
+        and target.covers(header, instance.default_issuer, patient)
+    }
+
+
+def _strays(context: Context, conn: Connection, target: Target, patient: Row[Any] | None) -> list[Path]:
+    """Left by a crash or a restore, wherever they lie now. Their sender is unknown, so any sender's issuer counts."""
+    spool, settings = context.spool, context.settings
+    files = [spool.path(name) for names in spool.batches_of_names() for name in unrecorded(conn, names)]
+    files += [*spool.strays.iterdir(), *spool.incoming.iterdir()]
+    issuers = {settings.site_issuer, *(sender.issuer for sender in settings.allowed_senders if sender.issuer)}
+    return [
+        file
+        for file in files
+        if (header := _header(file)) and any(target.covers(header, issuer, patient) for issuer in issuers)
+    ]
+
+
+def _header(file: Path) -> Header | None:
+    with suppress(VcdrError, FileNotFoundError):
+        return read_header(file)
+    return None

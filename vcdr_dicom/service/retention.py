@@ -35,7 +35,7 @@ def remove_expired(context: Context) -> int:
     made = objects.c.kind.in_(LARGE_KINDS), objects.c.created_at < limit, ~queued.exists()
     removed = 0
     for table, expired in ((instances, images), (objects, made)):
-        found = select(table.c["id", "path"]).where(table.c.path.is_not(None), *expired).limit(BATCH)
+        found = select(*table.c["id", "path"]).where(table.c.path.is_not(None), *expired).limit(BATCH)
         # The search may pass many files that are still needed, so it runs outside the write lock.
         with context.db.read() as conn:
             candidates = conn.scalars(found).all()
@@ -70,9 +70,7 @@ def clear_strays(context: Context, stop: threading.Event) -> None:
 
     So does restoring an older database, and then the strays are real images. They wait a month in `strays/`.
     """
-    folder = context.settings.data_dir / "strays"
-    folder.mkdir(exist_ok=True)
-    for file in folder.iterdir():
+    for file in context.spool.strays.iterdir():
         if file.stat().st_ctime < time.time() - KEEP_STRAYS.total_seconds():
             file.unlink()
     with context.db.read() as conn:
@@ -84,5 +82,5 @@ def clear_strays(context: Context, stop: threading.Event) -> None:
             unknown = unrecorded(conn, names)
         for path in map(context.spool.path, unknown):
             if path.exists() and window[0] <= path.stat().st_mtime < window[1]:
-                path.rename(folder / path.name)
+                path.rename(context.spool.strays / path.name)
                 log.warning("spool.stray_moved", file=path.name)

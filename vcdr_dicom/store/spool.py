@@ -21,11 +21,13 @@ class Spool:
         self.root = data_dir / "spool"
         self.incoming = data_dir / "incoming"
         """Where files may be assembled before `adopt`, on the same file system."""
+        self.strays = data_dir / "strays"
+        """Where files that no record names wait to be deleted."""
 
     def create(self) -> None:
         if not self.root.parent.exists():
             self.root.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for folder in (self.root, self.incoming):
+        for folder in (self.root, self.incoming, self.strays):
             folder.mkdir(mode=0o750, exist_ok=True)
         if missing := [name for name in (f"{n:02x}" for n in range(256)) if not (self.root / name).is_dir()]:
             for name in missing:
