@@ -46,7 +46,7 @@ def withdraw(conn: Connection, settings: Settings, old: Row[Any], successor_id: 
 
 def _deliveries_showing(conn: Connection, old: Row[Any]) -> Sequence[Row[Any]]:
     """Those of the image's own objects, and of every report of its study made since it was first read."""
-    own = conn.execute(select(results.c["id", "created_at"]).where(results.c.instance_id == old.instance_id)).all()
+    own = conn.execute(select(*results.c["id", "created_at"]).where(results.c.instance_id == old.instance_id)).all()
     reports = and_(
         objects.c.result_id.is_(None),
         objects.c.study_uid == old.study_uid,

@@ -25,7 +25,7 @@ def header_of(context: Context, instance_id: int) -> Header:
 def srs_of(conn: Connection, result_ids: Collection[int]) -> list[Reference]:
     """The Structured Reports that an SR which supersedes these results must name."""
     uids = objects.c["sop_class_uid", "sop_instance_uid", "series_uid", "study_uid"]
-    found = select(uids).where(objects.c.result_id.in_(result_ids), objects.c.kind == ObjectKind.SR)
+    found = select(*uids).where(objects.c.result_id.in_(result_ids), objects.c.kind == ObjectKind.SR)
     return [Reference(**row) for row in conn.execute(found.order_by(objects.c.id)).mappings()]
 
 

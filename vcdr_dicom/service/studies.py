@@ -35,7 +35,7 @@ def settle_patient(conn: Connection, settings: Settings, patient_key: int, *, sa
     """Release a held patient, and renew the reports from which trend and RNFL were withheld."""
     keys = settle_conflict(conn, patient_key, same_person=same_person, actor=actor)
     photographs = results.c.patient_key.in_(keys), results.c.superseded_by.is_(None), results.c.crop_path.is_not(None)
-    for study in conn.execute(select(results.c["study_uid", "patient_key"]).where(*photographs).distinct()).all():
+    for study in conn.execute(select(*results.c["study_uid", "patient_key"]).where(*photographs).distinct()).all():
         mark_asymmetry(conn, settings, study.study_uid, study.patient_key)
         arm_report(conn, settings, study.study_uid, study.patient_key)
 
