@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import Connection, Row, Select, select, update
 
 from vcdr_dicom.analysis.advice import advise
 from vcdr_dicom.service.records import reading_of
@@ -14,7 +14,7 @@ from vcdr_dicom.store.paging import unindexed
 from vcdr_dicom.store.query_indexes import STANDS
 from vcdr_dicom.store.tables import instances, results
 
-_PHOTOGRAPHS = select(
+_PHOTOGRAPHS: Select[Any] = select(
     *results.c["id", "study_uid", "acquired_at", "eye", "vcdr", "risk", "quality", "refer", "verdict"],
     results.c.refer_by_asymmetry,
     *(instances.c.header[name].as_string().label(name) for name in ("patient_name", "birth_date")),
