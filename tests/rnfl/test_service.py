@@ -186,6 +186,20 @@ def test_an_import_pairs_only_under_the_photographs_issuer(context):
     assert paired_mean(context) == 90
 
 
+@pytest.mark.parametrize(("entered", "status"), [(True, "measured"), (False, "skipped")])
+def test_an_objects_outcome_asks_for_review_only_while_an_eye_waits(either_database, entered, status):
+    context = either_database
+    ingest(context, oct.structured_report(oct.groups({"R": {MEAN: 900}, "L": {MEAN: 900}})))
+    dismiss_exam(context, 1, reviewer="reader")
+    assert "needs review" in standing(context)[0].reason
+    if entered:
+        review_exam(context, 2, reviewer="reader", eye="L", exam_date=date(2024, 3, 4), values={MEAN: 90})
+    else:
+        dismiss_exam(context, 2, reviewer="reader")
+    [result] = standing(context)
+    assert (result.status, "needs review" in (result.reason or "")) == (status, False)
+
+
 def test_the_commands_import_list_correlate_and_purge(context, tmp_path):
     populate(context, 400)
     with context.db.write() as conn:

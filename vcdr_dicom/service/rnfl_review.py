@@ -3,17 +3,19 @@
 from collections.abc import Mapping
 from datetime import date
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, insert, select
 
-from vcdr_dicom.analysis.findings import Eye
+from vcdr_dicom.analysis.findings import Eye, Status
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.rnfl.checks import implausible, inconsistent
 from vcdr_dicom.rnfl.exam import MEAN, Clock, RnflExam, Source
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.rnfl import renew_reports
 from vcdr_dicom.store import audit
+from vcdr_dicom.store.results import supersede
 from vcdr_dicom.store.rnfl import StoredExam, reading_row, set_state
 from vcdr_dicom.store.rnfl_tables import State, rnfl_readings
+from vcdr_dicom.store.tables import results
 
 
 def review_exam(
@@ -60,4 +62,19 @@ def _close(conn: Connection, exam_id: int, state: State, action: str, reviewer: 
     audit.record(
         conn, action, reviewer, instance_id=original.instance_id, patient_key=original.patient_key, reading=exam_id
     )
+    _settle_outcome(conn, original.instance_id)
     return original
+
+
+def _settle_outcome(conn: Connection, instance_id: int | None) -> None:
+    """Once none of an object's exams needs review, its result must stop saying so."""
+    standing = select(results.c.id).where(results.c.instance_id == instance_id, results.c.superseded_by.is_(None))
+    # The lock comes first, so that of two reviewers with an eye each, the later sees both.
+    result_id = conn.scalar(standing.with_for_update())
+    states = set(conn.scalars(select(rnfl_readings.c.state).where(rnfl_readings.c.instance_id == instance_id)))
+    if result_id is None or State.PENDING in states:
+        return
+    if states & {State.STANDING, State.REVIEWED}:
+        supersede(conn, result_id, status=Status.MEASURED, reason=None)
+    else:
+        supersede(conn, result_id, status=Status.SKIPPED, reason="closed by a reviewer without values")
