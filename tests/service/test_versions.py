@@ -127,3 +127,11 @@ def test_the_issuer_is_the_objects_else_the_senders_else_the_sites(tmp_path):
         ingest(context, cut_short(), cut_short(PatientID=""))
         assert [row.issuer for row in rows(context, patients)] == ["OWN", "SENDER", "SITE"]
         assert standing(context)[-1].patient_key is None
+
+
+@pytest.mark.parametrize("change", [{"eye": "B"}, {"ImageType": ["ORIGINAL", "PRIMARY", "", "FA"]}])
+def test_an_image_relabelled_as_one_to_skip_no_longer_has_a_standing_measurement(context, change):
+    ingest(context, photograph(**SAME))
+    ingest(context, photograph(**change, **SAME))
+    old, new = rows(context, results)
+    assert (old.status, old.superseded_by, new.status, new.superseded_by) == ("measured", new.id, "skipped", None)

@@ -66,7 +66,8 @@ def _same_object(old: Row[Any], new: Examined) -> bool:
     old_header = HEADER.validate_python(old.header)
     if old.crop_path:
         if not (new.picture and new.fingerprint):
-            return False
+            # Relabelled as both eyes or as an angiogram, so its pixels were not read.
+            return _capture(old_header) == _capture(new.header)
         # A photograph that was saved the wrong way round is put right by mirroring it and changing its eye.
         other_eye = old_header.eye != new.header.eye
         return same_picture(old.fingerprint, new.fingerprint) or (
@@ -79,6 +80,10 @@ def _same_object(old: Row[Any], new: Examined) -> bool:
     return same_patient or (old.status != Status.ERROR and old.fingerprint == new.fingerprint)
 
 
+def _capture(header: Header) -> tuple[object, ...]:
+    return header.sop_class_uid, header.study_uid, header.series_uid, header.acquired_at
+
+
 def _clashes(old: Row[Any], new: Examined) -> bool:
     """A broken copy of the same patient's image is no sign of a reused UID."""
     if old.header is None or new.header is None:
@@ -89,7 +94,7 @@ def _clashes(old: Row[Any], new: Examined) -> bool:
 def _repeats(old: Row[Any], new: Examined) -> bool:
     if old.header is None or new.header is None or old.status == Status.ERROR:
         return False
-    same_content = bool(old.crop_path) or old.fingerprint == new.fingerprint
+    same_content = bool(old.crop_path and new.picture) or old.fingerprint == new.fingerprint
     # Where neither states an issuer, the same file by another route is still the same patient's.
     old_label = _label(HEADER.validate_python(old.header), old.default_issuer)
     return same_content and old_label == _label(new.header, old.default_issuer)
