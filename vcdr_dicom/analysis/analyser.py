@@ -25,7 +25,6 @@ from vcdr_dicom.arrays import Floats
 
 GPU_THREADS = 8
 SMALLEST_SIDE_PX = 32
-LIKELY_DISC_CONFIDENCE = 0.35
 DECIMALS = 3
 """Ratios and scores are rounded once, here, so that every output and every threshold sees the same number."""
 
@@ -128,14 +127,14 @@ class Analyser:
 def _search_defect(trials: list[Trial], scene: Scene) -> Defect | None:
     """None where the first trial is the one optic disc in the picture."""
     if trials and trials[0].is_disc:
-        others = (trial.outlined.disc for trial in trials[1:] if trial.is_sure)
-        return Defect.SEVERAL_DISCS if any(disc and not trials[0].covers(*disc.centre) for disc in others) else None
+        has_rival = any(trial.is_sure and not trial.overlaps(trials[0]) for trial in trials[1:])
+        return Defect.SEVERAL_DISCS if has_rival else None
     if defect := fundus.exposure_defect(scene.thumbnail):
         return defect
-    # Where the surroundings point firmly to a disc, what is wrong with that place tells the photographer most.
-    likeliest = max(trials, key=lambda trial: trial.candidate.confidence, default=None)
-    if likeliest and likeliest.candidate.confidence >= LIKELY_DISC_CONFIDENCE and likeliest.outlined.disc:
-        return judge(likeliest.outlined, likeliest.outlined.disc).defect or Defect.NO_DISC
+    # Where a place is probably the disc all the same, what is wrong with it tells the photographer most.
+    for trial in trials:
+        if trial.is_likely and trial.outlined.disc:
+            return judge(trial.outlined, trial.outlined.disc).defect or Defect.NO_DISC
     return Defect.NO_DISC
 
 

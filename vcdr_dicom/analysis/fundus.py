@@ -10,7 +10,7 @@ from vcdr_dicom.analysis.views import BLACK_LEVEL, brightest_channel, shrink
 from vcdr_dicom.arrays import Floats, Pixels
 
 DARK_LEVEL = 20
-LEAST_COLOUR_RESIDUAL = 0.006
+LEAST_COLOUR_RESIDUAL = 0.022
 
 
 def _samples(pixels: Pixels, *, brighter_than: int) -> Floats:
@@ -42,7 +42,9 @@ def _tint_residual(pixels: Pixels) -> float:
     if len(blocks) < 100 or brightness.std() < 4:
         return math.inf
     curve = np.vander(brightness / 255, 4)
-    return float(np.abs(blocks - curve @ np.linalg.lstsq(curve, blocks)[0]).mean() / brightness.mean())
+    residuals = np.abs(blocks - curve @ np.linalg.lstsq(curve, blocks)[0]).mean(1)
+    # The most colourful blocks decide, since a wide field's periphery may be all of one hue.
+    return float(np.sort(residuals)[-3:].mean() / brightness.mean())
 
 
 def is_red_green(pixels: Pixels) -> bool:

@@ -11,9 +11,11 @@ from vcdr_dicom.analysis.scene import Scene
 from vcdr_dicom.analysis.segment import Outlined, outline
 from vcdr_dicom.analysis.signals import SegmenterScore
 
-LEAST_DISC_LOGIT = 1.0
-LEAST_EVIDENCE = 2.5
-SURE_EVIDENCE = 4.5
+LEAST_DISC_LOGIT = 4.0
+LEAST_EVIDENCE = 4.0
+SURE_EVIDENCE = 7.0
+LIKELY_EVIDENCE = 2.0
+LIKELY_CONFIDENCE = 0.7
 LARGEST_HU_MOMENT = 0.18
 """That of an ellipse 1.7 times as long as it is wide, which the most tilted discs do not reach."""
 WIDE_FIELD_DISC_SHARE = 0.07
@@ -44,12 +46,20 @@ class Trial:
         )
 
     @property
+    def is_likely(self) -> bool:
+        return self.evidence >= LIKELY_EVIDENCE or self.candidate.confidence >= LIKELY_CONFIDENCE
+
+    @property
     def is_sure(self) -> bool:
         return self.is_disc and self.evidence >= SURE_EVIDENCE
 
     def covers(self, x: float, y: float) -> bool:
         disc = self.outlined.disc
         return disc is not None and math.dist(disc.centre, (x, y)) < 0.6 * disc.diameter
+
+    def overlaps(self, other: "Trial") -> bool:
+        one, two = self.outlined.disc, other.outlined.disc
+        return bool(one and two and math.dist(one.centre, two.centre) < (one.diameter + two.diameter) / 2)
 
 
 def search(locator: Model, segmenter: Model, scene: Scene, views: int) -> list[Trial]:
@@ -96,4 +106,7 @@ def _is_well_framed(outlined: Outlined, span_discs: float) -> bool:
 
 
 def _outshines(sure: Trial, candidate: Candidate) -> bool:
-    return sure.covers(candidate.x, candidate.y) or candidate.confidence < RIVAL_SHARE * sure.candidate.confidence
+    # A much smaller candidate inside a sure one is still tried: the larger may be a pale patch around the true disc.
+    is_alike = candidate.diameter_px > 0.4 * sure.candidate.diameter_px
+    is_same = is_alike and sure.covers(candidate.x, candidate.y)
+    return is_same or candidate.confidence < RIVAL_SHARE * sure.candidate.confidence

@@ -8,7 +8,7 @@ import numpy as np
 from vcdr_dicom.analysis.contours import Shape, trace
 from vcdr_dicom.analysis.runtime import Model
 from vcdr_dicom.analysis.scene import Scene
-from vcdr_dicom.analysis.signals import SegmenterMap, SegmenterScore
+from vcdr_dicom.analysis.signals import SegmenterMap, SegmenterScore, sigmoid
 from vcdr_dicom.analysis.views import View
 from vcdr_dicom.arrays import Floats, Pixels
 
@@ -31,8 +31,8 @@ class Outlined:
     cup: Shape | None
     """Both in the scene's coordinates."""
     scores: Floats
-    vcdr_spread: float
-    """How far the single views' ratios lie from their mean."""
+    vcdr_softness: float
+    """How much the ratio changes between the cup's likely (73%) and possible (27%) extent."""
 
 
 def outline(segmenter: Model, scene: Scene, x: float, y: float, diameter_px: float, *, views: int = 1) -> Outlined:
@@ -46,10 +46,12 @@ def outline(segmenter: Model, scene: Scene, x: float, y: float, diameter_px: flo
     mean_scores = scores.mean(0)
     mean_scores[SegmenterScore.RIGHT_EYE_LOGIT] = scores[:, SegmenterScore.RIGHT_EYE_LOGIT] @ sides / abs(sides).sum()
 
-    heights = (logits.max(2) > 0).sum(1)
-    ratios = heights[:, SegmenterMap.CUP_LOGIT] / heights[:, SegmenterMap.DISC_LOGIT].clip(1)
-    disc, cup = (shape and Shape(view.to_picture(shape.outline)) for shape in disc_and_cup(logits.mean(0)))
-    return Outlined(view, rendered[1.0], disc, cup, mean_scores, float(ratios.std()))
+    mean_logits = logits.mean(0)
+    rows = mean_logits.max(1)
+    undecided = sigmoid(3 * (rows + 1)) - sigmoid(3 * (rows - 1))
+    softness = undecided[:, SegmenterMap.CUP_LOGIT].sum() / max(1, (rows[:, SegmenterMap.DISC_LOGIT] > 0).sum())
+    disc, cup = (shape and Shape(view.to_picture(shape.outline)) for shape in disc_and_cup(mean_logits))
+    return Outlined(view, rendered[1.0], disc, cup, mean_scores, float(softness))
 
 
 def disc_and_cup(logits: Floats) -> tuple[Shape | None, Shape | None]:

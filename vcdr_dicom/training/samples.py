@@ -124,7 +124,7 @@ class SegmenterSamples(Samples):
             pixels = augment.recolour(rng, self._no_disc(rng, example), 1.0)
             if rng.random() < 0.15:
                 pixels = artefacts.field_edge(rng, pixels, 0.35 * size)
-            return augment.cheap_sensor(rng, pixels, log_uniform(rng, 0.3, 1)), labels
+            return augment.cheap_sensor(rng, pixels, log_uniform(rng, 0.15, 1)), labels
 
         assert example.masks is not None
         rough = rng.random() < 0.2  # As the locator frames a disc, before the outline corrects it.
@@ -182,7 +182,13 @@ class SegmenterSamples(Samples):
             return negatives.as_angiogram(rng, view.render(example.pixels))
         if kind < 0.29:  # A cup, mistaken for the disc.
             return replace(view, side_px=example.diameter_px * rng.uniform(0.4, 0.75)).render(example.pixels)
-        pixels = self._elsewhere(rng, self.backgrounds[rng.choice(len(self.backgrounds), p=self.background_chances)])
+        background = self.backgrounds[rng.choice(len(self.backgrounds), p=self.background_chances)]
+        if kind < 0.45:  # A whole field is also round, bright and crossed by vessels.
+            height, width = background.pixels.shape[:2]
+            side_px = max(min(width, height) * rng.uniform(0.9, 2.2), 6 * background.diameter_px)
+            pixels = self.turned(rng, width / 2, height / 2, side_px).render(background.pixels)
+            return simulate.add_periphery(rng, pixels) if rng.random() < 0.6 else pixels
+        pixels = self._elsewhere(rng, background)
         if rng.random() < 0.3:
             x, y = rng.normal(size / 2, size / 20, 2)
             for radius in (0.31, 0.15)[: rng.integers(1, 3)]:
