@@ -1,7 +1,6 @@
-"""The running service: sustained rate, idle latency, scaling and memory."""
+"""The running service: sustained rate, idle latency and scaling."""
 
 import itertools
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +11,7 @@ from pydicom.uid import generate_uid
 
 from benchmarks.figures import Figure
 from benchmarks.photographs import twelve_megapixel_files
-from tests.support.datasets import jpeg, photograph, retina, save
+from tests.support.datasets import photograph, save
 from tests.support.deployments import MODES, Deployment, Embedded
 from tests.support.servers import Orthanc
 from tests.support.service import storescu
@@ -25,8 +24,7 @@ LATER = {"study_quiet_seconds": 3600}
 
 
 def measure(scratch: Path, quick: bool) -> list[Figure]:
-    source = twelve_megapixel_files(scratch)[0]
-    camera = Camera(scratch / "sent", source.read_bytes(), *cv2.imread(str(source), cv2.IMREAD_GRAYSCALE).shape)
+    camera = twelve_megapixel_camera(scratch)
     count = 8 if quick else 200
     figures = []
     for mode in MODES:
@@ -50,7 +48,7 @@ def measure(scratch: Path, quick: bool) -> list[Figure]:
                     times_reference=10,
                 )
             )
-    return [*figures, scaling(scratch, camera, count), *memory(scratch, camera, 20 if quick else 5000, quick)]
+    return [*figures, scaling(scratch, camera, count)]
 
 
 class Camera:
@@ -69,6 +67,11 @@ class Camera:
             self._dataset.SOPInstanceUID = generate_uid()
             files.append(save(self._dataset, self._folder / f"{len(files)}.dcm"))
         return files
+
+
+def twelve_megapixel_camera(scratch: Path) -> Camera:
+    source = twelve_megapixel_files(scratch)[0]
+    return Camera(scratch / "sent", source.read_bytes(), *cv2.imread(str(source), cv2.IMREAD_GRAYSCALE).shape)
 
 
 def send(port: int, files: list[Path]) -> None:
@@ -109,23 +112,3 @@ def scaling(scratch: Path, camera: Camera, count: int) -> Figure:
         with Embedded(scratch / f"workers-{workers}", workers=workers, **AT_ONCE) as product:
             rates.append(sustained_rate(product, camera, count))
     return Figure("Two single-threaded workers against one", rates[1] / rates[0], "x", at_least=1.7)
-
-
-def memory(scratch: Path, camera: Camera, count: int, quick: bool) -> list[Figure]:
-    with Embedded(scratch / "memory", workers=1, retention_days=0, **AT_ONCE) as product:
-        (pid,) = product.worker_pids()
-        peaks = []
-        for _ in range(10):
-            seconds_for(product, camera.take(count // 10))
-            peaks.append(peak_mb(pid))
-        side = 5000 if quick else 10_000
-        seconds_for(product, Camera(scratch / "montage", jpeg(retina(side)), side, side).take(1))
-        return [
-            Figure("A worker's peak memory, 12 megapixels", peaks[-1], "MB", at_most=500),
-            Figure(f"Its growth from {count // 10} to {count} photographs", peaks[-1] / peaks[0], "x", at_most=1.1),
-            Figure(f"A worker's peak memory, {side**2 // 10**6} megapixels", peak_mb(pid), "MB", at_most=1500),
-        ]
-
-
-def peak_mb(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
