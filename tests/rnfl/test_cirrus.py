@@ -2,15 +2,17 @@ import random
 from dataclasses import replace
 from datetime import date
 
+import numpy as np
 import pytest
 from PIL import ImageDraw, ImageOps
 
-from tests.support import cirrus, oct
+from tests.support import cirrus, cirrus_layouts, oct
 from tests.support.cirrus import Style, read, report_pdf
 from vcdr_dicom.dicom.errors import Unreadable
 from vcdr_dicom.dicom.rnfl import heading
 from vcdr_dicom.dicom.rnfl.page import Line, read_lines
-from vcdr_dicom.rnfl.exam import DISC_AREA, HOURS, MEAN, SIGNAL
+from vcdr_dicom.dicom.rnfl.summary_table import read_summary_table
+from vcdr_dicom.rnfl.exam import AVERAGE_CDR, DISC_AREA, HOURS, MEAN, RIM_AREA, SIGNAL, VERTICAL_CDR
 
 EYES = {"R": cirrus.eye_values(random.Random(1), thin_position=7), "L": cirrus.eye_values(random.Random(2), 10)}
 RIGHT, LEFT = {"R": EYES["R"]}, {"L": EYES["L"]}
@@ -37,6 +39,27 @@ def test_reports_in_varied_styles_are_read_exactly(seed):
 
 def test_a_jagged_and_compressed_report_is_not_read_wrongly():
     assert "wrong" not in cirrus.trial(17)
+
+
+@pytest.mark.parametrize("seed", [2007, 2019, 2050], ids=["JPEG on red", "a 5 like a 6", "touching digits"])
+def test_small_text_without_anti_aliasing_is_read(seed):
+    assert set(cirrus.trial(seed)) == {"read"}
+
+
+@pytest.mark.parametrize(("table", "dial"), list(zip(cirrus_layouts.TABLES, cirrus_layouts.DIALS, strict=True)))
+def test_other_layouts_of_the_bitmaps_are_read(table, dial):
+    assert read(report_pdf(LEFT, pictures=cirrus_layouts.bitmaps(LEFT, table, dial)))["L"].values == EYES["L"]
+
+
+def test_a_disc_area_that_rim_and_ratio_do_not_bear_out_must_be_clearer():
+    def disc_area(rim, style):
+        values = EYES["R"] | {DISC_AREA: 1.95, RIM_AREA: rim, AVERAGE_CDR: 0.7, VERTICAL_CDR: 0.7}
+        return read_summary_table(np.asarray(cirrus.summary_table({"R": values}, style)))[0].values[DISC_AREA]
+
+    jagged = Style(font=str(cirrus.FONT_FOLDER / "cmss10.ttf"), smooth=False)
+    assert disc_area(0.99, jagged) == 1.95
+    assert disc_area(1.2, jagged) is None
+    assert disc_area(1.2, Style()) == 1.95
 
 
 def test_an_eye_whose_arithmetic_fails_is_held_while_the_other_is_read():

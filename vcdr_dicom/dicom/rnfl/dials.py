@@ -10,15 +10,16 @@ import numpy as np
 
 from vcdr_dicom.analysis.findings import Eye
 from vcdr_dicom.arrays import Floats, Pixels
-from vcdr_dicom.dicom.rnfl.ink import Word, box, inks, strokes, words
-from vcdr_dicom.dicom.rnfl.ocr import read_number, read_text
+from vcdr_dicom.dicom.rnfl.ink import Word, box, inks, parted, strokes, words
+from vcdr_dicom.dicom.rnfl.ocr import THICKNESS, read_number, read_text
 
 _SIZE = 464
 _LINE_REACH = 4.5
 _FAINTEST_LINE = 0.14
 _LETTER_GAP = 18
 _MOST_WORDS = 30
-_THICKNESS = re.compile(r"\W?([1-9]\d{1,2})()(?:[μu]m)?\W?")
+_NUMBER = re.compile(r"\W?([1-9]\d{1,2})()(?:[μu]m)?\W?")
+_LETTER_THEN_NUMBER = re.compile(r".\W?([1-9]\d{1,2})()(?:[μu]m)?")
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,24 @@ def read_dial(pixels: Pixels) -> Dial | None:
 def _read(sectors: dict[int, list[Word]]) -> Dial | None:
     if sum(map(len, sectors.values())) > min(_MOST_WORDS, 2.5 * len(sectors)):
         return None
-    thicknesses, letters = [], {}
+    right, left = len(sectors) // 4, 3 * len(sectors) // 4
+    # Only the sides show that letters are joined to the numbers, since S and I pass for digits.
+    sides = [(side, read_text(word)) for side in (right, left) for word in sectors[side] if len(sectors) == 4]
+    letters = {(side, text[0]) for side, text in sides if re.match(r"[tn]\W?\d\d", text)}
+    thicknesses, is_lettered = [], len(letters) == 2
     for sector, found in sorted(sectors.items()):
         numbers = []
         for word in found:
             # One glyph alone is a quadrant's letter: no thickness on a dial that can be trusted has one digit.
-            if len(found) > 1 and len(text := read_text(word.ink)) <= 1:
-                letters[sector, text] = True
+            if len(found) > 1 and len(text := read_text(word)) <= 1:
+                letters.add((sector, text))
+            elif is_lettered:
+                numbers.append(read_number(word, _LETTER_THEN_NUMBER, THICKNESS))
             else:
-                numbers.append(read_number(word.ink, _THICKNESS, checked_by_arithmetic=True))
+                numbers.append(read_number(word, _NUMBER, THICKNESS) or read_number(parted(word), _NUMBER, THICKNESS))
         if len(numbers) != 1 or numbers[0] is None:
             return None
         thicknesses.append(numbers[0])
-    right, left = len(sectors) // 4, 3 * len(sectors) // 4
     is_right_eye = (left, "t") in letters or (right, "n") in letters
     is_left_eye = (left, "n") in letters or (right, "t") in letters
     if is_right_eye and is_left_eye:

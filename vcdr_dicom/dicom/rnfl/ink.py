@@ -4,7 +4,7 @@ Every bitmap is first enlarged to four times the size that it has on the known r
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,7 +14,10 @@ from vcdr_dicom.arrays import Floats, Pixels
 _WIDEST_STROKE = 19
 _FAINTEST = 0.28
 _RIPPLE = 0.25
+# Below pure red's grey level, since JPEG keeps text on red sharp only in the grey plane.
+_DARKEST_PAPER = 64
 _SHORTEST_WORD, _TALLEST_WORD = 17, 80
+_WIDEST_TWO_DIGITS = 1.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,7 @@ def inks(pixels: Pixels, width: int) -> Iterator[Floats]:
         method = cv2.INTER_CUBIC if width > pixels.shape[1] else cv2.INTER_AREA
         large = cv2.resize(plane, size, interpolation=method)
         paper = cv2.morphologyEx(large, cv2.MORPH_CLOSE, box(_WIDEST_STROKE, _WIDEST_STROKE)).astype(np.float32)
-        ink = (paper - large) / np.maximum(paper, 96)
+        ink = (paper - large) / np.maximum(paper, _DARKEST_PAPER)
         yield ink
         # Again without the faintest, which may be grey lines or the ripples that JPEG leaves beside strong colours.
         yield np.maximum(ink - _RIPPLE, 0) / (1 - _RIPPLE)
@@ -63,3 +66,13 @@ def words(ink: Floats, marks: Pixels, *, gap: int, barriers: Pixels) -> list[Wor
             kept = (ink[around] * (own | (1 - others)))[:, max(x - 4, 0) : x + own_width + 4]
             found.append(Word(left + x + own_width / 2, top + y + own_height / 2, kept / kept.max()))
     return found
+
+
+def parted(number: Word) -> Word:
+    """Two or three digits moved apart, cut where there is least ink. A font's digits are all equally wide."""
+    left, _, width, height = cv2.boundingRect(strokes(number.ink))
+    count = 3 if width > _WIDEST_TWO_DIGITS * height else 2
+    profile, pitch = number.ink.sum(axis=0), width / count
+    starts = [round(left + pitch * (digit - 0.2)) for digit in range(1, count)]
+    cuts = [start + profile[start : start + round(0.4 * pitch) + 1].argmin() for start in starts]
+    return replace(number, ink=np.hstack([np.pad(each, ((0, 0), (3, 3))) for each in np.split(number.ink, cuts, 1)]))

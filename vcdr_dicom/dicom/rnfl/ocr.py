@@ -1,100 +1,98 @@
-"""Reading words with RapidOCR's recogniser, several times over, so that a doubtful reading shows."""
+"""Reading a number by a vote among several views of it, so that a doubtful reading shows."""
 
+import math
 import re
-import threading
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
-from typing import TYPE_CHECKING
 
-import cv2
-import numpy as np
+from vcdr_dicom.dicom.rnfl.ink import Word
+from vcdr_dicom.dicom.rnfl.recogniser import View, recognise
 
-from vcdr_dicom.arrays import Floats, Pixels
-from vcdr_dicom.cells import fold
-
-if TYPE_CHECKING:
-    from rapidocr.main import RapidOCR
-
-_HEIGHT_PX = 48
-_LOADING = threading.Lock()
+# Jagged glyphs mislead in set ways. Widened and blurred across, a 5 stops passing for a 6; bold and with a wide margin,
+# an 8 stops passing for a 3. The first three views therefore differ most.
+_VIEWS = (
+    View(margin=0.25, stretch=1.0, gamma=1.0, blur=(0.1, 0.1)),
+    View(margin=0.25, stretch=1.8, gamma=1.0, blur=(3.0, 0.8)),
+    View(margin=0.5, stretch=1.4, gamma=0.8, blur=(2.4, 0.1)),
+    View(margin=0.3, stretch=1.7, gamma=1.0, blur=(2.4, 2.4)),
+    View(margin=0.7, stretch=1.4, gamma=0.6, blur=(1.2, 1.2)),
+    View(margin=0.5, stretch=1.4, gamma=1.0, blur=(3.0, 0.8)),
+    View(margin=0.5, stretch=1.7, gamma=1.0, blur=(3.0, 0.1)),
+    View(margin=0.7, stretch=1.7, gamma=1.0, blur=(2.4, 2.4)),
+    View(margin=0.05, stretch=1.7, gamma=1.0, blur=(2.4, 2.4)),
+    View(margin=0.3, stretch=1.4, gamma=0.6, blur=(1.2, 1.2)),
+)
+# Not S, which is a 5 in one font and an 8 in another.
+_DIGITS_FOR_LETTERS = dict.fromkeys("lLIi|", "1") | dict.fromkeys("OoD", "0")
+# A vote weighs the log-odds of its least sure digit, up to those of this confidence: 3.9.
+_CERTAIN = 0.98
 
 
 @dataclass(frozen=True)
-class View:
-    """One way to show a word to the recogniser. A glyph that it can mistake seldom misleads it in all of them."""
+class Proof:
+    """The weight of votes that a number needs."""
 
-    margin: float
-    stretch: float
-    gamma: float
-
-
-_VIEWS = (View(0.25, 1.0, 1.0), View(0.4, 1.35, 0.7), View(0.12, 0.9, 1.3), View(0.55, 1.15, 1.0))
-_LEGIBLE, _CONFIDENT, _CERTAIN = 0.7, 0.9, 0.98
-
-
-def read_text(ink: Floats) -> str:
-    return _recognise(ink, _VIEWS[0])[0]
+    unopposed: float
+    """Ends the vote, if no view so far gave another number."""
+    least: float
+    most_against: float
+    """After all the views: the least weight, and the most for other numbers as a share of it."""
+    checked_by_arithmetic: bool = False
+    """Then only the last digit needs that weight: an error of 10 µm cannot pass the page's arithmetic."""
 
 
-def read_number(ink: Floats, pattern: re.Pattern[str], *, checked_by_arithmetic: bool) -> float | None:
+THICKNESS = Proof(unopposed=7.7, least=10, most_against=0.3, checked_by_arithmetic=True)
+DISC_VALUE = Proof(unopposed=14, least=10, most_against=0.25)
+UNEXPECTED = Proof(unopposed=math.inf, least=27, most_against=0)
+
+
+@dataclass(frozen=True)
+class _Vote:
+    number: float
+    digits: str
+    confidences: list[float]
+
+    def weight(self, digits: slice = slice(None)) -> float:
+        sure = min(_CERTAIN, *self.confidences[digits])
+        return max(math.log(sure / (1 - sure)), 0)
+
+
+def read_text(word: Word) -> str:
+    return recognise(word, _VIEWS[0], {})[0]
+
+
+def read_number(word: Word, pattern: re.Pattern[str], proof: Proof) -> float | None:
     """The number whose whole part and fraction are the pattern's two groups, or None if there is doubt."""
-    readings = [_number(ink, view, pattern) for view in _VIEWS[:2]]
-    (first, first_sure), (second, second_sure) = readings
-    if checked_by_arithmetic and first == second and min(first_sure, second_sure) >= _CERTAIN:
-        return first
-    readings += [_number(ink, view, pattern) for view in _VIEWS[2:]]
-    best = max(readings, key=lambda reading: reading[1])[0]
-    support = sorted((sure for number, sure in readings if number == best), reverse=True)
-    against = max((sure for number, sure in readings if number != best), default=0)
-    if len(support) < 3:
+    votes: list[_Vote] = []
+    for view in _VIEWS:
+        if vote := _vote(word, view, pattern):
+            votes.append(vote)
+            if len({each.number for each in votes}) == 1 and _weight_for(vote, votes) >= proof.unopposed:
+                return vote.number
+    # Touching digits lose one in some views. That is no vote against those which see them all.
+    strong = [vote for vote in votes if _weight_for(vote, votes) >= proof.least]
+    votes = [vote for vote in votes if not any(_lacks_a_digit(vote.digits, each.digits) for each in strong)]
+    if not votes:
         return None
-    if checked_by_arithmetic:
-        return best if support[0] >= _CONFIDENT and against < _LEGIBLE else None
-    return best if support[1] >= _CERTAIN and support[2] >= _CONFIDENT and not against else None
+    best = max(votes, key=lambda vote: _weight_for(vote, votes))
+    is_whole = best.number == int(best.digits)
+    part = slice(-1 if proof.checked_by_arithmetic and is_whole else 0, None)
+    weight = sum(vote.weight(part) for vote in votes if vote.digits[part] == best.digits[part])
+    against = sum(vote.weight(part) for vote in votes if vote.digits[part] != best.digits[part])
+    return best.number if weight >= proof.least and against <= proof.most_against * weight else None
 
 
-def _number(ink: Floats, view: View, pattern: re.Pattern[str]) -> tuple[float | None, float]:
-    """With the confidence in its least sure digit."""
-    text, confidences = _recognise(ink, view)
+def _vote(word: Word, view: View, pattern: re.Pattern[str]) -> _Vote | None:
+    text, confidences = recognise(word, view, _DIGITS_FOR_LETTERS)
     if not (match := pattern.fullmatch(text)):
-        return None, 0
-    sure = min(confidences[slice(*match.span(1))] + confidences[slice(*match.span(2))])
-    return float(f"{match[1]}.{match[2] or 0}"), sure
+        return None
+    whole, fraction = match.groups("")
+    sure = confidences[slice(*match.span(1))] + confidences[slice(*match.span(2))]
+    return _Vote(float(f"{whole}.{fraction}"), whole + fraction, sure)
 
 
-def _recognise(ink: Floats, view: View) -> tuple[str, list[float]]:
-    """Lower-case text without spaces, and the confidence in each character."""
-    with _LOADING:
-        engine = _engine()
-    output = engine.recognize_txt([_drawn(ink, view)])
-    assert output.txts
-    assert output.word_results
-    confidences = output.word_results[0].confs  # type: ignore[attr-defined]  # RapidOCR declares a tuple.
-    read = [(folded, sure) for mark, sure in zip(output.txts[0], confidences, strict=False) for folded in fold(mark)]
-    return "".join(mark for mark, _ in read), [sure for _, sure in read]
+def _weight_for(vote: _Vote, votes: list[_Vote]) -> float:
+    return sum(each.weight() for each in votes if each.number == vote.number)
 
 
-def _drawn(ink: Floats, view: View) -> Pixels:
-    margin = round(view.margin * ink.shape[0])
-    grey = 255 - 255 * np.pad(ink, margin) ** view.gamma
-    width = round(grey.shape[1] / grey.shape[0] * _HEIGHT_PX * view.stretch)
-    resized: Pixels = cv2.resize(grey.astype(np.uint8), (width, _HEIGHT_PX), interpolation=cv2.INTER_AREA)
-    return np.dstack([resized] * 3)
-
-
-@cache
-def _engine() -> "RapidOCR":
-    from rapidocr.main import RapidOCR
-
-    return RapidOCR(
-        params={
-            # Named outright, so that the library never tries to download it.
-            "Rec.model_path": str(files("rapidocr") / "models" / "PP-OCRv6_rec_small.onnx"),
-            # By default every word is padded to 320 pixels, which takes four times as long for a number.
-            "Rec.rec_img_shape": [3, _HEIGHT_PX, _HEIGHT_PX],
-            "Global.return_word_box": True,
-            "Global.log_level": "critical",
-            "EngineConfig.onnxruntime.intra_op_num_threads": 1,
-        }
-    )
+def _lacks_a_digit(short: str, full: str) -> bool:
+    return any(full[:at] + full[at + 1 :] == short for at in range(len(full)))

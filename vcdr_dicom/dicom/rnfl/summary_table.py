@@ -9,7 +9,7 @@ import numpy as np
 from vcdr_dicom.analysis.findings import Eye
 from vcdr_dicom.arrays import Floats, Pixels
 from vcdr_dicom.dicom.rnfl.ink import Word, box, inks, strokes, words
-from vcdr_dicom.dicom.rnfl.ocr import read_number, read_text
+from vcdr_dicom.dicom.rnfl.ocr import DISC_VALUE, THICKNESS, UNEXPECTED, Proof, read_number, read_text
 from vcdr_dicom.rnfl.exam import AVERAGE_CDR, CUP_VOLUME, DISC_AREA, MEAN, RIM_AREA, VERTICAL_CDR
 
 _WIDTH = 1096
@@ -18,14 +18,17 @@ _SAME_ROW = 20
 _MOST_WORDS = 45
 # Below this a 5 and a 6 can be the same pixels, and every view then makes the same confident mistake.
 _SMALLEST_DIGIT_PX = 5.8
+# As far as rounding to two decimals can move them, with a little to spare.
+_AREA_SLACK_MM2, _RATIO_SLACK = 0.011, 0.006
+_USUAL_RATIO_GAP = 0.1
 _SYMMETRY = "symmetry"
 # A decimal point is one pixel, and may be lost: the fixed count of digits puts it back.
 _AREA = re.compile(r"(\d)[.,]?(\d\d)(?:[^\d.,].{0,4})?")
 _RATIO = re.compile(r"([01])[.,]?(\d\d)")
 # In the report's order: what tells each row's label from the others, and the form of its values.
 _ROWS = {
-    MEAN: ("thick|rnfl(?!.?sy)", re.compile(r"([1-9]\d{1,2})(?:[.,](\d{1,2}))?\D{0,3}")),
-    _SYMMETRY: ("sy[mrn]", re.compile("")),
+    MEAN: ("thi|rnfl(?!.?s)", re.compile(r"([1-9]\d{1,2})(?:[.,](\d{1,2}))?\D{0,3}")),
+    _SYMMETRY: ("sy[mrn]|mme", re.compile("")),
     RIM_AREA: ("^rim", _AREA),
     DISC_AREA: ("^dis", _AREA),
     AVERAGE_CDR: ("^av.*(?:c.?d|ratio)", _RATIO),
@@ -45,27 +48,22 @@ class Column:
 
 def read_summary_table(pixels: Pixels) -> list[Column] | None:
     """The columns that hold numbers, from left to right. None for another kind of picture."""
-    first = None
+    columns: list[Column] = []
     for ink in inks(pixels, _WIDTH):
         found = _words(ink)
-        if not len(_ROWS) <= len(found) <= _MOST_WORDS or not (columns := _read(_in_rows(found))):
+        if not len(_ROWS) <= len(found) <= _MOST_WORDS or not (read := _read(_in_rows(found), columns)):
             continue
-        if not first and _digit_height(found) * pixels.shape[1] / _WIDTH < _SMALLEST_DIGIT_PX:
-            return [Column(each.eye, dict.fromkeys(each.values)) for each in columns]
-        first = first or columns
-        if _completes(columns, first):
-            return columns
-    return first
+        if not columns and _digit_height(found) * pixels.shape[1] / _WIDTH < _SMALLEST_DIGIT_PX:
+            return [Column(each.eye, dict.fromkeys(each.values)) for each in read]
+        if not columns or _outline(read) == _outline(columns):
+            columns = read
+        if all(value is not None or name == CUP_VOLUME for each in columns for name, value in each.values.items()):
+            break
+    return columns or None
 
 
-def _completes(columns: list[Column], first: list[Column]) -> bool:
-    """Whether a reading leaves no doubt that matters, and has all that the first reading was sure of."""
-    return [column.eye for column in columns] == [column.eye for column in first] and all(
-        new.values.keys() == old.values.keys()
-        and all(value is not None or name == CUP_VOLUME for name, value in new.values.items())
-        and all(value in (None, new.values[name]) for name, value in old.values.items())
-        for new, old in zip(columns, first, strict=True)
-    )
+def _outline(columns: list[Column]) -> list[tuple[Eye | None, set[str]]]:
+    return [(column.eye, set(column.values)) for column in columns]
 
 
 def _words(ink: Floats) -> list[Word]:
@@ -91,14 +89,15 @@ def _in_rows(found: list[Word]) -> list[list[Word]]:
     return [sorted(row, key=lambda word: word.x) for row in rows]
 
 
-def _read(rows: list[list[Word]]) -> list[Column] | None:
+def _read(rows: list[list[Word]], earlier: list[Column]) -> list[Column] | None:
+    """Only the cells that the earlier reading left in doubt are put to the vote."""
     if len(rows) < len(_ROWS) - 1:
         return None
     headings: dict[float, Eye] = {}
     labelled: list[tuple[str, list[Word]]] = []
     for row in rows:
-        texts = [(word, read_text(word.ink)) for word in row]
-        numbers = [word for word, text in texts if re.match(r".?\d", text) and text not in _EYE_LABELS]
+        texts = [(word, read_text(word)) for word in row]
+        numbers = [word for word, text in texts if re.match(r".?[.,]?\d|..[μu]m$", text) and text not in _EYE_LABELS]
         label = "".join(text for word, text in texts if word not in numbers)
         if eyes := {word.x: _EYE_LABELS[text] for word, text in texts if text in _EYE_LABELS}:
             headings |= eyes
@@ -108,7 +107,13 @@ def _read(rows: list[list[Word]]) -> list[Column] | None:
     if not cells or not 1 <= len(cells[MEAN]) <= 2:
         return None
     columns = [word.x for word in cells[MEAN]]
-    return [_column(x, columns, headings, cells) for x in columns]
+    if earlier and len(earlier) != len(columns):
+        return None
+    known = [column.values for column in earlier] or [{} for _ in columns]
+    return [
+        Column(_heading_over(x, headings), _values(_own_words(x, columns, cells), values))
+        for x, values in zip(columns, known, strict=True)
+    ]
 
 
 def _name(label: str) -> str | None:
@@ -127,14 +132,37 @@ def _named(labelled: list[tuple[str, list[Word]]]) -> dict[str, list[Word]] | No
     return cells if len(cells) == len(names) and MEAN in cells else None
 
 
-def _column(x: float, columns: list[float], headings: dict[float, Eye], cells: dict[str, list[Word]]) -> Column:
+def _heading_over(x: float, headings: dict[float, Eye]) -> Eye | None:
+    nearest = min(headings, key=lambda heading: abs(heading - x), default=None)
+    return headings[nearest] if nearest is not None and abs(nearest - x) < _WIDTH / 8 else None
+
+
+def _own_words(x: float, columns: list[float], cells: dict[str, list[Word]]) -> dict[str, list[Word]]:
     def is_own(word: Word) -> bool:
         return min(columns, key=lambda column: abs(column - word.x)) == x and abs(word.x - x) < _WIDTH / 8
 
-    values: dict[str, float | None] = {}
-    for name in cells.keys() - {_SYMMETRY}:
-        own = list(filter(is_own, cells[name]))
-        pattern = _ROWS[name][1]
-        values[name] = read_number(own[0].ink, pattern, checked_by_arithmetic=name == MEAN) if len(own) == 1 else None
-    nearest = min(headings, key=lambda heading: abs(heading - x), default=None)
-    return Column(headings[nearest] if nearest is not None and abs(nearest - x) < _WIDTH / 8 else None, values)
+    return {name: list(filter(is_own, row)) for name, row in cells.items() if name != _SYMMETRY}
+
+
+def _values(cells: dict[str, list[Word]], known: dict[str, float | None]) -> dict[str, float | None]:
+    def read(name: str, proof: Proof) -> float | None:
+        return read_number(cells[name][0], _ROWS[name][1], proof) if len(cells[name]) == 1 else None
+
+    values = {name: known.get(name) for name in cells}
+    for name in [name for name, value in values.items() if value is None]:
+        values[name] = read(name, THICKNESS if name == MEAN else DISC_VALUE)
+    return values | {name: None for name in _unexpected(values) if read(name, UNEXPECTED) != values[name]}
+
+
+def _unexpected(values: dict[str, float | None]) -> list[str]:
+    """The disc's values that the others do not bear out.
+
+    The average ratio should be the root of the cup's share of the disc, and the vertical one near it. No real report
+    has confirmed that, so a misfit is not refused outright. A fit never picks a reading.
+    """
+    rim, disc, average, vertical = map(values.get, (RIM_AREA, DISC_AREA, AVERAGE_CDR, VERTICAL_CDR))
+    if rim is None or disc is None or average is None or vertical is None:
+        return []
+    fits = abs(disc - rim - disc * average**2) <= _AREA_SLACK_MM2 + 2 * disc * average * _RATIO_SLACK
+    misfits = [] if fits else [RIM_AREA, DISC_AREA, AVERAGE_CDR]
+    return misfits if abs(vertical - average) <= _USUAL_RATIO_GAP else [*misfits, VERTICAL_CDR]
