@@ -29,7 +29,7 @@ def find_candidates(locator: Model, scene: Scene, size: int) -> list[Candidate]:
     maps = locator([pixels])[0][0]
     heat = sigmoid(maps[LocatorMap.DISC_LOGIT])
     cell_px = size / len(heat)
-    candidates = []
+    candidates: list[Candidate] = []
     while len(candidates) < MOST_CANDIDATES and heat.max() >= LEAST_CONFIDENCE:
         _, confidence, _, (column, row) = cv2.minMaxLoc(heat)
         diameter = REFERENCE_DIAMETER_PX * math.exp(min(maps[LocatorMap.LOG_DIAMETER, row, column], 3.0))

@@ -31,7 +31,7 @@ class View:
         angle = math.radians(self.angle_deg)
         cos, sin = math.cos(angle), math.sin(angle)
         flip = -1 if self.mirrored else 1
-        return np.array([[cos * flip, -sin], [sin * flip, cos]]) * (self.side_px / self.size)
+        return np.asarray(np.array([[cos * flip, -sin], [sin * flip, cos]]) * (self.side_px / self.size))
 
     def to_picture(self, points: Points) -> Points:
         return np.asarray((points - self.size / 2) @ self._axes.T + (self.x, self.y))

@@ -105,7 +105,8 @@ def _store(
     staged: list[Staged],
     crop_path: str | None,
 ) -> None:
-    row = _source_columns(conn, instance, examined) | {"status": examined.status, "reason": examined.reason}
+    row = _source_columns(conn, instance, examined)
+    row.update(status=examined.status, reason=examined.reason)
     if examined.findings and examined.crop:
         row |= findings_columns(examined.findings) | {"crop_path": crop_path, "crop_view": asdict(examined.crop.view)}
     result_id = add_result(conn, row | {"superseded_by": plan.outdated_by}, [old.id for old in plan.replaces])
@@ -124,7 +125,11 @@ def _store(
     if examined.rnfl and not plan.outdated_by:
         store_rnfl(conn, settings, examined.rnfl, **keys)
     if staged:
-        study = {"study_uid": row["study_uid"], "patient_key": row["patient_key"], "priority": job.priority}
+        study: dict[str, Any] = {
+            "study_uid": row["study_uid"],
+            "patient_key": row["patient_key"],
+            "priority": job.priority,
+        }
         publish(conn, settings, staged, result_id=result_id, **study)
         mark_asymmetry(conn, settings, row["study_uid"], row["patient_key"])
         if job.payload.get("send", True):

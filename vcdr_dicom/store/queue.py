@@ -22,7 +22,7 @@ class LaneStats:
     oldest_due_seconds: float
 
 
-def list_jobs(conn: Connection, state: str | None = None, limit: int | None = 200) -> Sequence[Row[Any]]:
+def list_jobs(conn: Connection, state: str | None = None, limit: int | None = 200) -> Sequence[Row[*tuple[Any, ...]]]:
     """Unfinished jobs, failed ones first, each with the UID of the object that it reads or sends."""
     uid = func.coalesce(instances.c.sop_instance_uid, objects.c.sop_instance_uid).label("sop_instance_uid")
     shown = jobs.c["id", "kind", "lane", "state", "priority", "attempts", "due_at", "created_at", "last_error"]
@@ -59,11 +59,11 @@ def cancel(conn: Connection, actor: str, *, job_ids: Collection[int] = (), lane:
 
 def queue_stats(conn: Connection) -> list[LaneStats]:
     moment = now()
-    counts = [func.count(case((jobs.c.state == state, 1))) for state in State]
+    waits, runs, fails = (func.count(case((jobs.c.state == state, 1))) for state in State)
     # A job that keeps being put off is as old as its first try.
     since = case((jobs.c.last_error.is_(None), jobs.c.due_at), else_=jobs.c.created_at)
     oldest = func.min(case((jobs.c.state == State.WAITING, since)))
-    rows = conn.execute(select(jobs.c.lane, *counts, oldest).group_by(jobs.c.lane).order_by(jobs.c.lane))
+    rows = conn.execute(select(jobs.c.lane, waits, runs, fails, oldest).group_by(jobs.c.lane).order_by(jobs.c.lane))
     return [
         LaneStats(lane, waiting, running, failed, max(0.0, (moment - (first or moment)).total_seconds()))
         for lane, waiting, running, failed, first in rows

@@ -45,7 +45,8 @@ def outer_eye(rng: Generator, size: int) -> Pixels:
     glow = np.array([[14, 10, 10], [235, 105, 45], [250, 170, 90], [200, 195, 175]])[rng.integers(4)]
     mottled = glow * np.exp(0.12 * smooth_noise(rng, shape, 10))
     pixels = overlay(pixels, mottled, soft_ellipse(rng, shape, x, y, pupil, 0.06))
-    pixels = add_glare(rng, pixels, *rng.normal((x, y), 0.3 * pupil), pupil * rng.uniform(0.1, 0.5))
+    glint_x, glint_y = rng.normal((x, y), 0.3 * pupil)
+    pixels = add_glare(rng, pixels, glint_x, glint_y, pupil * rng.uniform(0.1, 0.5))
     rows, columns = np.ogrid[:size, :size]
     lids = ((np.abs(rows - y) + (columns - x) ** 2 / (6 * iris)) / iris - rng.uniform(0.8, 1.2)) * 12
     skin = np.array([215, 150, 115]) * rng.uniform(0.4, 1.1) * np.exp(0.1 * smooth_noise(rng, shape, 24))

@@ -55,7 +55,7 @@ def run_stages(
 def assemble(recipe: Recipe, entries: list[Entry], folder: Path) -> ModelFacts:
     """Make `folder` a model folder, of each task's last stage. A task with no stage keeps the shipped network."""
     shipped = read_model_folder(None)
-    trained = {stage.task: _exported(folder, stage.name, stage.task) for stage in recipe.stage}
+    trained: dict[str, Path] = {stage.task: _exported(folder, stage.name, stage.task) for stage in recipe.stage}
     for task, source in {**shipped.networks, **trained}.items():
         shutil.copyfile(source, folder / f"{task}.onnx")
     facts_file = folder / FACTS_FILE
