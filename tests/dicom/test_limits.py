@@ -24,6 +24,7 @@ GIB = 2**30
 
 READ_UNDER_A_CAP = """
 import resource, sys, imagecodecs, tifffile
+from dataclasses import make_dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from vcdr_dicom.service.files import analyse_file
@@ -31,8 +32,10 @@ from vcdr_dicom.service.files import analyse_file
 used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 300 * 2**20,) * 2)
 
+Decoded = make_dataclass("Decoded", ["status", "reason", "header_contradicts_itself"])
+
 def decode_only(picture):
-    return SimpleNamespace(status="decoded", reason=picture.decode(8)[0].shape)
+    return Decoded("decoded", picture.decode(8)[0].shape, False)
 
 for path in sys.argv[1:]:
     outcome = analyse_file(Path(path), SimpleNamespace(analyse=decode_only))

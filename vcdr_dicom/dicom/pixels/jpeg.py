@@ -21,6 +21,9 @@ def jpeg_decoder(stream: Stream, stated: Stated) -> Decoder:
     stated.check("JPEG", head.size, len(head.component_ids))
     is_ycbcr = stated.is_ycbcr if head.says_ycbcr is None else head.says_ycbcr
     if head.process == JPEG_LS:
+        # CharLS takes seconds to give up on a stream that has no end.
+        if stream.find(END, head.segments[-1].end) < 0:
+            raise broken("JPEG-LS", "its end marker is missing")
         return decoded(to_rgb(_decode_jpeg_ls(stream), stated.palette, is_ycbcr=is_ycbcr, bits=head.bits))
 
     check_scans(stream, head)
