@@ -13,7 +13,7 @@ from vcdr_dicom.analysis.findings import Camera, Defect, EyeSource
 from vcdr_dicom.analysis.options import AnalysisOptions
 from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.views import View, shrink
-from vcdr_dicom.training import negatives, simulate
+from vcdr_dicom.training import augment, negatives, simulate
 
 RETINA = cv2.imread(str(files("vcdr_dicom") / "demo" / "retina.jpg"), cv2.IMREAD_COLOR_RGB)
 DISC = (219, 648)
@@ -175,3 +175,16 @@ def test_attention_lies_around_the_disc(analyser, plain):
     assert np.hypot(column * 7.055 - DISC[0], row * 7.055 - DISC[1]) < 1.2 * plain.disc_height_px
     assert 0.8 < attention.max() <= 1
     assert not attention[:, 130:].any()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_piece_of_any_shape_is_declined_or_measured_on_the_disc(analyse, seed):
+    rng = np.random.default_rng(seed)
+    width, height = np.exp(rng.uniform(3.4, 7.3, 2)).astype(int)
+    left, top = np.clip(DISC - rng.uniform(-0.3, 1.1, 2) * (width, height), 0, 1300).astype(int)
+    piece = augment.recolour(rng, np.ascontiguousarray(RETINA[top : top + height, left : left + width]), 1.5)
+    findings = analyse(piece)
+    assert (findings.measurement is None) != (findings.defect is None)
+    if findings.measurement:
+        assert np.add(centre(findings.measurement), (left, top)) == pytest.approx(DISC, abs=15)
+        assert 190 < findings.measurement.disc_height_px < 250
