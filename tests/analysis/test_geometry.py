@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from vcdr_dicom.analysis.contours import CIRCLE_HU_MOMENT, trace
+from vcdr_dicom.analysis.contours import trace
 from vcdr_dicom.analysis.measure import sector_ratios
 from vcdr_dicom.analysis.segment import disc_and_cup
 
+CIRCLE_HU_MOMENT = 1 / (2 * np.pi)
 Y, X = np.indices((192, 192)) + 0.5
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from vcdr_dicom.arrays import Floats, Points
 
 CORNERS = 96
-CIRCLE_HU_MOMENT = 1 / (2 * math.pi)
 
 
 @dataclass(frozen=True)
