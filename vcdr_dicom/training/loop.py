@@ -14,7 +14,7 @@ from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.training.losses import LOSSES
 from vcdr_dicom.training.networks import Network
 from vcdr_dicom.training.recipe import Stage
-from vcdr_dicom.training.samples import Samples
+from vcdr_dicom.training.samples.base import Samples
 
 CHECKPOINT_SECONDS = 60
 Report = Callable[[int, int, dict[str, float]], None]

@@ -1,4 +1,4 @@
-"""Training samples for each task. A sample depends only on its number, so an interrupted run resumes exactly."""
+"""Close views of discs, sound and spoilt, and of things that could be mistaken for one."""
 
 import math
 from dataclasses import replace
@@ -6,103 +6,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.random import Generator
-from torch.utils.data import Dataset
 
-from vcdr_dicom.analysis.signals import BLUR_SCALE, RISK_PER_GLAUCOMA
-from vcdr_dicom.analysis.views import NORMALISERS, View, shrink
+from vcdr_dicom.analysis.signals import BLUR_SCALE
+from vcdr_dicom.analysis.views import shrink
 from vcdr_dicom.arrays import Floats, Pixels
-from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.training import artefacts, augment, negatives, simulate
 from vcdr_dicom.training.augment import log_uniform
-from vcdr_dicom.training.examples import Example, draw_chances
+from vcdr_dicom.training.examples import Example
 from vcdr_dicom.training.recipe import Stage
-
-Sample = dict[str, Floats]
-Labels = dict[str, float | Floats]
-UNKNOWN = math.nan
-MODEL_LABEL_WEIGHT = 0.3
-LOCATOR_DISC_PX = {"wide": (6, 26), "whole": (7, 72), "disc": (30, 100)}
-"""The range of disc diameters that a locator is shown, in a 192 px view."""
-
-
-class Samples(Dataset[Sample]):
-    def __init__(self, stage: Stage, examples: list[Example]) -> None:
-        self.stage = stage
-        self.examples = [example for example in examples if self.can_use(example)]
-        if not self.examples:
-            raise VcdrError(
-                f"stage {stage.name}: no `train` row of the manifest has the labels that a {stage.task} needs"
-            )
-        self.chances = draw_chances(self.examples, stage)
-
-    def can_use(self, example: Example) -> bool:
-        return True
-
-    def make(self, rng: Generator, example: Example) -> tuple[Pixels, Labels]:
-        raise NotImplementedError
-
-    def __getitem__(self, index: int) -> Sample:
-        rng = np.random.default_rng([self.stage.seed, index])
-        pixels, labels = self.make(rng, self.examples[rng.choice(len(self.examples), p=self.chances)])
-        labels["image"] = NORMALISERS[self.stage.normaliser](pixels)
-        return {name: np.asarray(value, np.float32) for name, value in labels.items()}
-
-    def turned(self, rng: Generator, x: float, y: float, side_px: float) -> View:
-        """Mostly upright or upside down, as photographs come; sometimes at any angle, as the 18 views need."""
-        angle = rng.choice([rng.normal(0, 8), rng.normal(180, 8), rng.uniform(0, 360)], p=[0.72, 0.16, 0.12])
-        return View(x, y, side_px, self.stage.size, angle, rng.random() < 0.5)
-
-    def around_disc(self, rng: Generator, example: Example, *, shift: float, zoom: float) -> View:
-        x, y = rng.normal((example.x, example.y), shift * example.diameter_px)
-        return self.turned(rng, x, y, example.diameter_px * self.stage.span_discs * math.exp(rng.normal(0, zoom)))
-
-    def risk_target(self, example: Example) -> float:
-        if example.vcdr is None or (self.stage.glaucoma_in_target and example.entry.glaucoma is None):
-            return UNKNOWN
-        return example.vcdr + RISK_PER_GLAUCOMA * (self.stage.glaucoma_in_target and bool(example.entry.glaucoma))
-
-
-def looks_right_eyed(example: Example, view: View) -> float:
-    """Whether the view shows the nasal side on its right, as an upright photograph of a right eye does."""
-    upright = math.cos(math.radians(view.angle_deg))
-    if example.eye is None or abs(upright) < 0.8:
-        return UNKNOWN
-    return float((example.eye == "R") ^ view.mirrored ^ (upright < 0))
-
-
-class LocatorSamples(Samples):
-    def make(self, rng: Generator, example: Example) -> tuple[Pixels, Labels]:
-        size = self.stage.size
-        labels: Labels = {"x": -1e4, "y": -1e4, "diameter": size / 8, "size_weight": 0, "right_eye": UNKNOWN}
-        if rng.random() < 0.06:
-            draw = negatives.everyday_view if rng.random() < 0.6 else negatives.outer_eye
-            return augment.recolour(rng, draw(rng, size), 1.0), labels
-        smallest, largest = LOCATOR_DISC_PX[example.entry.view]
-        diameter = log_uniform(rng, smallest, largest) * size / 192
-        side_px = size * example.diameter_px / diameter
-        if rng.random() < (0.35 if example.entry.view == "wide" else 0.1):
-            x, y = rng.uniform(0, 1, 2) * example.pixels.shape[1::-1]
-        else:
-            x, y = (example.x, example.y) + rng.uniform(-0.3, 0.3, 2) * side_px
-        view = self.turned(rng, x, y, side_px)
-        pixels = view.render(example.pixels)
-        disc = view.from_picture(np.array([[example.x, example.y]]))[0]
-        if example.entry.view == "whole" and diameter < 18 * size / 192 and rng.random() < 0.65:
-            pixels = simulate.add_periphery(rng, pixels)
-        elif rng.random() < 0.1:
-            pixels = artefacts.add_lids(rng, pixels)
-        elif rng.random() < 0.2:
-            pixels = artefacts.field_edge(rng, pixels, float(np.abs(disc - size / 2).max()) + diameter * 0.7)
-        for spot in rng.uniform(0, size, (rng.choice([0, 0, 1, 3]), 2)):
-            if np.hypot(*(spot - disc)) > 1.5 * diameter:
-                pixels = artefacts.add_glare(rng, pixels, spot[0], spot[1], diameter * rng.uniform(0.2, 0.9))
-        pixels = augment.recolour(rng, pixels, 1.3)
-        if rng.random() < 0.3:
-            pixels = augment.blur(rng, pixels, diameter * rng.uniform(0.01, 0.06))
-        labels.update(x=disc[0], y=disc[1], diameter=diameter, size_weight=float(example.masks is not None))
-        if example.entry.view != "disc":
-            labels["right_eye"] = looks_right_eyed(example, view)
-        return (augment.cheap_sensor(rng, pixels, 1.0) if rng.random() < 0.3 else pixels), labels
+from vcdr_dicom.training.samples.base import MODEL_LABEL_WEIGHT, UNKNOWN, Labels, Samples, looks_right_eyed
 
 
 class SegmenterSamples(Samples):
@@ -205,24 +117,3 @@ class SegmenterSamples(Samples):
         blobs[np.hypot(x - example.x, y - example.y) < 0.55 * side_px + 0.5 * example.diameter_px] = 1e-9
         chosen = rng.choice(blobs.size, p=blobs.ravel().astype(float) / blobs.sum(dtype=float))
         return self.turned(rng, x.flat[chosen], y.flat[chosen], side_px).render(example.pixels)
-
-
-class RiskSamples(Samples):
-    def can_use(self, example: Example) -> bool:
-        return not math.isnan(self.risk_target(example))
-
-    def make(self, rng: Generator, example: Example) -> tuple[Pixels, Labels]:
-        view = self.around_disc(rng, example, shift=0.04, zoom=0.09)
-        diameter = self.stage.size * example.diameter_px / view.side_px
-        pixels = augment.recolour(rng, view.render(example.pixels), 1.1)
-        # Diseased eyes in the training sets are often hazy: blur must not come to mean glaucoma.
-        if rng.random() < 0.3:
-            pixels = augment.blur(rng, pixels, diameter * log_uniform(rng, 0.006, 0.035))
-        if rng.random() < 0.6:
-            pixels = augment.cheap_sensor(rng, pixels, log_uniform(rng, 0.35, 1))
-        if rng.random() < 0.35:
-            pixels = artefacts.field_edge(rng, pixels, 0.53 * diameter)
-        return pixels, {"risk": self.risk_target(example)}
-
-
-SAMPLES = {"locator": LocatorSamples, "segmenter": SegmenterSamples, "risk": RiskSamples}
