@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption
 
 
 def doctor(
     pacs: Annotated[str | None, typer.Option(help="A destination to check too, as AE@HOST:PORT.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One object a line.")] = False,
+    as_json: JsonOption = False,
     config: ConfigOption = None,
     data_dir: DataDirOption = None,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from vcdr_dicom.cli import queries
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, open_context, operator
 from vcdr_dicom.cli.output import print_records
 from vcdr_dicom.errors import VcdrError
 
@@ -27,7 +27,7 @@ def export(
     model_version: queries.ModelVersion = None,
     status: queries.Outcome = None,
     refer: queries.Refer = None,
-    as_json: queries.Json = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Print results and their RNFL values as CSV for research, without names, IDs, UIDs or dates."""
     from vcdr_dicom.service.lookups import Reader

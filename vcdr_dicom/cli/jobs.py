@@ -8,14 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, open_context, operator
 from vcdr_dicom.cli.output import print_rows, printable
 from vcdr_dicom.errors import VcdrError
 
 jobs_app = typer.Typer(help="List the jobs that wait or failed, and retry them.")
 notices_app = typer.Typer(help="List what needs an administrator, such as objects to remove from the PACS.")
 
-JsonOption = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 LimitOption = Annotated[int, typer.Option(min=1, help="The most to list.")]
 Numbers = Annotated[list[int] | None, typer.Argument(min=1, max=2**63 - 1, show_default=False)]
 COLUMNS = ("id", "kind", "lane", "state", "attempts", "due_at", "sop_instance_uid", "last_error")

@@ -15,6 +15,7 @@ ConfigOption = Annotated[Path | None, typer.Option("--config", help="The setting
 DataDirOption = Annotated[
     Path | None, typer.Option("--data-dir", help="The folder of the database and stored files. [default: vcdr-data]")
 ]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 
 
 def open_context(config: Path | None, data_dir: Path | None, *, create: bool = False) -> "Context":

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, open_context, operator
 from vcdr_dicom.cli.output import print_records, print_rows
 from vcdr_dicom.errors import VcdrError
 
@@ -29,7 +29,6 @@ ModelVersion = Annotated[str | None, typer.Option(help="The version of the model
 Outcome = Annotated[str | None, typer.Option("--status", "--outcome", help="measured, ungradable, skipped or error.")]
 Refer = Annotated[bool | None, typer.Option("--refer/--no-refer", help="With or without advice to refer.")]
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help=f"[default: {TABLE_ROWS} in a table, else all]")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 
 
@@ -54,7 +53,7 @@ def results(
     superseded: Annotated[bool, typer.Option("--all", help="Also list superseded results.")] = False,
     order: Annotated[str, typer.Option(help="date (newest first) or risk (highest first).")] = "date",
     limit: Limit = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
     as_csv: Csv = False,
 ) -> None:
     """List the stored outcomes that stand."""
@@ -97,7 +96,7 @@ def audit(
     user: Annotated[str | None, typer.Option(help="Who acted: a user, or a sender's AE title.")] = None,
     action: Annotated[str | None, typer.Option(help="What was done, such as login or viewed.")] = None,
     limit: Limit = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
     as_csv: Csv = False,
 ) -> None:
     """List who did what and when, newest first. Times are in UTC."""
