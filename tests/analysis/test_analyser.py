@@ -67,6 +67,22 @@ def test_a_header_that_contradicts_the_picture_withholds_eye_and_sectors(analyse
     assert "header says right" in findings.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("stated", "inverted", "eye", "source"),
+    [
+        (None, True, None, EyeSource.UNKNOWN),
+        (None, False, None, EyeSource.UNKNOWN),
+        ("L", True, None, EyeSource.DISPUTED),
+        ("L", False, "L", EyeSource.HEADER),
+    ],
+)
+def test_a_phones_picture_may_be_inverted_and_so_never_names_the_eye(analyser, stated, inverted, eye, source):
+    picture = Picture.from_pixels(cv2.flip(RETINA, -1) if inverted else RETINA, stated)
+    findings = analyser.analyse(replace(picture, cameras=frozenset({Camera.PHONE})))
+    assert (findings.eye, findings.eye_source) == (eye, source)
+    assert (findings.measurement.sector_cdr is None) == (eye is None)
+
+
 @pytest.mark.parametrize("side_px", [290, 400, 700, 2500, 5000, 10000])
 def test_one_pipeline_measures_a_tight_crop_and_a_disc_of_two_percent(analyse, plain, side_px):
     view = View(DISC[0] + 0.05 * side_px, DISC[1], side_px, min(side_px, 2400))

@@ -8,7 +8,7 @@ import numpy as np
 from vcdr_dicom import __version__
 from vcdr_dicom.analysis import fundus
 from vcdr_dicom.analysis.contours import Shape
-from vcdr_dicom.analysis.findings import Camera, Defect, Eye, Findings, Measurement, Outline, Provenance
+from vcdr_dicom.analysis.findings import Camera, Defect, Eye, EyeSource, Findings, Measurement, Outline, Provenance
 from vcdr_dicom.analysis.laterality import pictured_eye, reconcile
 from vcdr_dicom.analysis.measure import sector_ratios
 from vcdr_dicom.analysis.model_folder import TASKS, read_model_folder
@@ -70,9 +70,9 @@ class Analyser:
         }
         cameras = frozenset(camera for camera, is_seen in seen.items() if is_seen)
         pictured = pictured_eye(trials[0].candidate.right_eye_logit, outlined.scores[SegmenterScore.RIGHT_EYE_LOGIT])
-        eye, _ = reconcile(picture.stated_eye, pictured)
+        eye, eye_source = reconcile(picture, pictured)
         measurement = self._measure(scene, outlined.disc, outlined.cup, quality, eye)
-        return self._findings(picture, measurement, pictured, cameras)
+        return self._findings(picture, measurement, (eye, eye_source), cameras)
 
     def attention(self, picture: Picture, measurement: Measurement, view: View) -> Floats:
         """Where the risk network found signs of glaucoma, from 0 to 1, drawn in `view` of the picture."""
@@ -108,10 +108,10 @@ class Analyser:
         self,
         picture: Picture,
         outcome: Measurement | Defect,
-        pictured: Eye | None = None,
+        laterality: tuple[Eye | None, EyeSource] | None = None,
         seen_cameras: frozenset[Camera] = frozenset(),
     ) -> Findings:
-        eye, eye_source = reconcile(picture.stated_eye, pictured)
+        eye, eye_source = laterality or reconcile(picture, None)
         validated = {Camera.STANDARD, *self._options.validated_cameras}
         return Findings(
             measurement=outcome if isinstance(outcome, Measurement) else None,

@@ -1,6 +1,7 @@
 """Which eye a photograph shows: the header's word, held against the picture."""
 
-from vcdr_dicom.analysis.findings import Eye, EyeSource
+from vcdr_dicom.analysis.findings import Camera, Eye, EyeSource
+from vcdr_dicom.analysis.picture import Picture
 
 CLEAR_LOGIT = 4.0
 
@@ -12,7 +13,10 @@ def pictured_eye(field_logit: float, disc_logit: float) -> Eye | None:
     return "R" if field_logit > 0 else "L"
 
 
-def reconcile(stated: Eye | None, pictured: Eye | None) -> tuple[Eye | None, EyeSource]:
+def reconcile(picture: Picture, pictured: Eye | None) -> tuple[Eye | None, EyeSource]:
+    stated = picture.stated_eye
     if stated is None:
-        return pictured, EyeSource.INFERRED if pictured else EyeSource.UNKNOWN
+        # A phone often looks through a hand-held lens, whose inverted image passes for the other eye.
+        is_clear = pictured is not None and Camera.PHONE not in picture.cameras
+        return (pictured, EyeSource.INFERRED) if is_clear else (None, EyeSource.UNKNOWN)
     return (stated, EyeSource.HEADER) if pictured in (stated, None) else (None, EyeSource.DISPUTED)
