@@ -1,4 +1,6 @@
 # ruff: noqa: E402
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -128,6 +130,18 @@ def test_teachers_label_only_what_has_no_outline(manifest, tmp_path):
     example = load_example(labelled[4], largest_disc_px=160)
     assert example.model_labelled
     assert (example.x, example.y) == pytest.approx(disc_centre(), abs=8)
+
+
+def test_training_reads_pictures_as_the_analysis_does(manifest, tmp_path, caplog):
+    entry = replace(read_manifest(manifest)[0], image=tmp_path / "picture.png")
+    cv2.imwrite(str(entry.image), retina()[..., ::-1].astype(np.uint16) * 16)  # 12 bits, stored in 16.
+    assert load_example(entry, largest_disc_px=160).pixels.mean() == pytest.approx(retina().mean(), abs=2)
+    cv2.imwrite(str(entry.image), retina()[..., 1])
+    assert load_example(entry, largest_disc_px=160) is None
+    assert "picture.png is left out" in caplog.text
+    entry.image.write_bytes(cv2.imencode(".jpg", retina()[..., ::-1])[1].tobytes()[:9000])
+    with pytest.raises(VcdrError, match=r"picture\.png .* not a sound"):
+        load_example(entry, largest_disc_px=160)
 
 
 def test_glaucoma_is_drawn_at_the_recipes_share(examples):

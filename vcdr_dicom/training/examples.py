@@ -1,5 +1,6 @@
 """Labelled photographs, held in memory for training."""
 
+import logging
 import math
 from dataclasses import dataclass
 
@@ -8,10 +9,13 @@ import numpy as np
 
 from vcdr_dicom.analysis.views import shrink
 from vcdr_dicom.arrays import Floats, Pixels
+from vcdr_dicom.dicom.errors import Skipped, Unreadable
+from vcdr_dicom.dicom.plain import read_plain_picture
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.manifest import Entry, read_masks
 from vcdr_dicom.training.recipe import Stage
 
+log = logging.getLogger(__name__)
 MODEL_LABELLED = "model_labelled"
 TYPICAL_DISC_SHARE = {"wide": 0.035, "whole": 0.13, "disc": 0.6}
 """The disc's diameter over the picture's width, for labels that give only its centre."""
@@ -31,22 +35,25 @@ class Example:
     model_labelled: bool
 
 
-def read_pixels(entry: Entry) -> Pixels:
+def read_pixels(entry: Entry) -> Pixels | None:
+    """As the analysis reads them. None for a picture that it would skip, such as a grey one."""
     try:
-        pixels = cv2.imdecode(np.fromfile(entry.image, np.uint8), cv2.IMREAD_COLOR_RGB)
-    except (OSError, cv2.error):
-        pixels = None
-    if pixels is None:
-        raise VcdrError(f"{entry.image} is missing, or is not a JPEG, PNG or TIFF picture")
-    return pixels
+        return read_plain_picture(entry.image).decode(1)[0]
+    except Skipped as cause:
+        log.warning("%s is left out: %s", entry.image, cause)
+        return None
+    except (OSError, Unreadable) as cause:
+        raise VcdrError(f"{entry.image} is missing, or is not a sound JPEG, PNG or TIFF picture: {cause}") from cause
 
 
 def load_example(entry: Entry, *, largest_disc_px: float) -> Example | None:
-    """None where the labels do not say where the disc is."""
+    """None where the labels do not say where the disc is, or the picture is no colour photograph."""
     masks = read_masks(entry)
     if masks is None and (entry.disc_x is None or entry.disc_y is None):
         return None
     pixels = read_pixels(entry)
+    if pixels is None:
+        return None
     if masks is not None:
         if masks.shape[:2] != pixels.shape[:2]:
             raise VcdrError(f"{entry.mask} and {entry.image} differ in size")

@@ -71,8 +71,10 @@ def assemble(recipe: Recipe, entries: list[Entry], folder: Path) -> ModelFacts:
 
 
 def _choose_threshold(analyser: Analyser, entries: list[Entry], specificity: float) -> float:
-    healthy = (entry for entry in entries if entry.split == "val" and entry.glaucoma is False)
-    measurements = (analyser.analyse(Picture.from_pixels(read_pixels(entry))).measurement for entry in healthy)
+    healthy = (read_pixels(entry) for entry in entries if entry.split == "val" and entry.glaucoma is False)
+    measurements = (
+        analyser.analyse(Picture.from_pixels(pixels)).measurement for pixels in healthy if pixels is not None
+    )
     risks = [measurement.risk for measurement in measurements if measurement]
     if len(risks) < LEAST_HEALTHY_EYES:
         raise VcdrError(

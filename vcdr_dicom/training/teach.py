@@ -56,6 +56,8 @@ def _key(entry: Entry) -> str:
 
 def _label(entry: Entry, locator: Model, segmenter: Model, mask_path: Path) -> float | None:
     pixels = read_pixels(entry)
+    if pixels is None:
+        return None
     outlined = _find(entry, pixels, locator, segmenter)
     if outlined is None or outlined.disc is None or outlined.cup is None:
         return None
