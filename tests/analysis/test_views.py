@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -19,6 +21,20 @@ def test_a_spot_in_a_view_maps_back_to_where_it_was(seed):
     seen = np.array([[moments["m10"], moments["m01"]]]) / moments["m00"] + 0.5
     assert view.to_picture(seen)[0] == pytest.approx(spot, abs=0.25)
     assert view.from_picture(view.to_picture(seen)) == pytest.approx(seen)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_maps_redrawn_in_another_view_keep_their_places(seed):
+    rng = np.random.default_rng(seed)
+    view = replace(random_view(rng), side_px=900, size=48)
+    other = random_view(rng)
+    np.testing.assert_allclose(view.redraw(view.pixel_centres, other), other.pixel_centres, atol=0.5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_view_slid_left_shows_its_old_centre_to_the_right(seed):
+    view = random_view(np.random.default_rng(seed))
+    assert view.slid_left(0.25).from_picture(np.array([view.x, view.y])) == pytest.approx((72, 48))
 
 
 def test_what_lies_outside_the_picture_is_black():

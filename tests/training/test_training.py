@@ -27,7 +27,7 @@ from vcdr_dicom.training.examples import draw_chances, load_example
 from vcdr_dicom.training.export import export
 from vcdr_dicom.training.recipe import read_recipe
 from vcdr_dicom.training.samples import SAMPLES
-from vcdr_dicom.training.teach import model_label
+from vcdr_dicom.training.teach import model_label, model_label_eyes
 
 TINY_RISK = """
 [[stage]]
@@ -81,6 +81,7 @@ def test_train_makes_a_model_folder_that_the_analysis_runs_and_does_not_train_it
     risk = analyser.analyse(Picture.from_pixels(retina())).measurement.risk
     assert analyser.risk_threshold == pytest.approx(risk, abs=0.006)
     assert analyser.provenance.model_hash != shipped.provenance.model_hash
+    assert not (tmp_path / "out" / "outliner.onnx").exists()  # A site's own risk network has the whole say.
     assert "30/30" not in CliRunner().invoke(app, command, catch_exceptions=False).output
 
     (tmp_path / "recipe.toml").write_text(TINY_RISK.replace("30", "40"))
@@ -90,7 +91,13 @@ def test_train_makes_a_model_folder_that_the_analysis_runs_and_does_not_train_it
 
 @pytest.mark.parametrize(
     ("recipe", "name"),
-    [("default", "segmenter"), ("yap", "yap-locator"), ("yap", "yap-segmenter"), ("g-risk", "g-risk")],
+    [
+        ("default", "segmenter"),
+        ("default", "small-outliner"),
+        ("yap", "yap-locator"),
+        ("yap", "yap-segmenter"),
+        ("g-risk", "g-risk"),
+    ],
 )
 def test_built_in_recipes_train_and_export_what_they_learnt(examples, tmp_path, recipe, name):
     stage = shortened(stage_named(recipe, name))
@@ -132,6 +139,12 @@ def test_teachers_label_only_what_has_no_outline(manifest, tmp_path):
     assert (example.x, example.y) == pytest.approx(disc_centre(), abs=8)
 
 
+def test_teachers_guess_the_eye_only_where_none_is_stated(manifest):
+    entry = read_manifest(manifest)[0]
+    teachers = (Model(SHIPPED / f"{task}.onnx") for task in ("locator", "segmenter"))
+    assert [one.eye for one in model_label_eyes([entry, replace(entry, eye="R")], *teachers)] == ["L", "R"]
+
+
 def test_training_reads_pictures_as_the_analysis_does(manifest, tmp_path, caplog):
     entry = replace(read_manifest(manifest)[0], image=tmp_path / "picture.png")
     cv2.imwrite(str(entry.image), retina()[..., ::-1].astype(np.uint16) * 16)  # 12 bits, stored in 16.
@@ -157,6 +170,8 @@ def test_glaucoma_is_drawn_at_the_recipes_share(examples):
         (("size = 64", 'size = 64\nstart_from = "absent"'), "absent"),
         (('"tiny"', '"../tiny"'), "name"),
         (("size = 64", "size ="), "TOML"),
+        (("size = 64", "size = 64\nnasal_discs = 0.4"), "nasal_discs"),
+        (('task = "risk"', 'task = "segmenter"\ndamped_risk = true'), "damped_risk"),
     ],
 )
 def test_a_wrong_recipe_is_named(tmp_path, change, message):

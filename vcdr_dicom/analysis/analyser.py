@@ -11,14 +11,15 @@ from vcdr_dicom.analysis.contours import Shape
 from vcdr_dicom.analysis.findings import Camera, Defect, Eye, EyeSource, Findings, Measurement, Outline, Provenance
 from vcdr_dicom.analysis.laterality import pictured_eye, reconcile
 from vcdr_dicom.analysis.measure import sector_ratios
-from vcdr_dicom.analysis.model_folder import TASKS, read_model_folder
+from vcdr_dicom.analysis.model_folder import OUTLINER, TASKS, read_model_folder
 from vcdr_dicom.analysis.options import AnalysisOptions
 from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.quality import Quality, judge
-from vcdr_dicom.analysis.risk import attention_at, risk_map
+from vcdr_dicom.analysis.risk import RiskMap, attention_at, risk_map, risk_score
 from vcdr_dicom.analysis.runtime import Model
 from vcdr_dicom.analysis.scene import Scene
 from vcdr_dicom.analysis.search import Trial, is_wide_field, search
+from vcdr_dicom.analysis.segment import Outlined, refine
 from vcdr_dicom.analysis.signals import SegmenterScore
 from vcdr_dicom.analysis.views import View
 from vcdr_dicom.arrays import Floats
@@ -34,9 +35,9 @@ class Analyser:
 
     def __init__(self, options: AnalysisOptions, threads: int = 0) -> None:
         folder = read_model_folder(options.model_dir)
-        self._locator, self._segmenter, self._risk = (
-            Model(folder.networks[task], device=options.device, threads=threads) for task in TASKS
-        )
+        models = {task: Model(path, device=options.device, threads=threads) for task, path in folder.networks.items()}
+        self._locator, self._segmenter, self._risk = (models[task] for task in TASKS)
+        self._outliner = models.get(OUTLINER)
         self._options = options
         self.device = self._segmenter.device
         self.concurrency = GPU_THREADS if self.device == "cuda" else 1
@@ -59,8 +60,14 @@ class Analyser:
         if defect := _search_defect(trials, scene):
             return self._findings(picture, defect)
 
-        outlined = trials[0].outlined
-        assert outlined.disc is not None
+        first = trials[0].outlined
+        assert first.disc is not None
+        # Only the segmenter has learnt spoilt and cut-off discs, so its own outline must pass as well.
+        if defect := judge(first, first.disc).defect:
+            return self._findings(picture, defect)
+        outlined, opinions = self._examine(scene, trials[0])
+        if outlined.disc is None:
+            return self._findings(picture, Defect.NO_DISC)
         quality = judge(outlined, outlined.disc)
         if quality.defect or outlined.cup is None:
             return self._findings(picture, quality.defect or Defect.OBSCURED)
@@ -71,20 +78,36 @@ class Analyser:
         cameras = frozenset(camera for camera, is_seen in seen.items() if is_seen)
         pictured = pictured_eye(trials[0].candidate.right_eye_logit, outlined.scores[SegmenterScore.RIGHT_EYE_LOGIT])
         eye, eye_source = reconcile(picture, pictured)
-        measurement = self._measure(scene, outlined.disc, outlined.cup, quality, eye)
+        measurement = self._measure(scene, outlined.disc, outlined.cup, quality, risk_score(opinions), eye)
         return self._findings(picture, measurement, (eye, eye_source), cameras)
 
     def attention(self, picture: Picture, measurement: Measurement, view: View) -> Floats:
-        """Where the risk network found signs of glaucoma, from 0 to 1, drawn in `view` of the picture."""
+        """Where the networks found signs of glaucoma, from 0 to 1, drawn in `view` of the picture."""
         to_scene = np.array([1, picture.pixel_aspect])
-        disc = Shape(np.array(measurement.disc_outline) * to_scene)
-        grid = np.dstack(np.meshgrid(np.arange(view.size), np.arange(view.size))) + 0.5
-        return attention_at(*risk_map(self._risk, Scene(picture), disc), view.to_picture(grid) * to_scene)
+        scene = Scene(picture)
+        for trial in search(self._locator, self._segmenter, scene, self._options.views):
+            if trial.covers(*to_scene * (measurement.disc_x, measurement.disc_y)):
+                return attention_at(self._examine(scene, trial)[1], view.pixel_centres * to_scene)
+        return np.zeros((view.size, view.size))
 
-    def _measure(self, scene: Scene, disc: Shape, cup: Shape, quality: Quality, eye: Eye | None) -> Measurement:
+    def _examine(self, scene: Scene, trial: Trial) -> tuple[Outlined, list[RiskMap]]:
+        """The final outline of a confirmed disc, and each opinion of the risk."""
+        assert trial.outlined.disc is not None
+        # The picture's own sides count here, whatever the header says of the eye.
+        right_eyed = trial.looks_right_eyed
+        opinion = risk_map(self._risk, scene, trial.outlined.disc, right_eyed=right_eyed)
+        if self._outliner is None:
+            return trial.outlined, [opinion]
+        refined, second = refine(
+            self._outliner, scene, trial.outlined, right_eyed=right_eyed, views=self._options.views
+        )
+        return refined, [opinion, second]
+
+    def _measure(
+        self, scene: Scene, disc: Shape, cup: Shape, quality: Quality, risk: float, eye: Eye | None
+    ) -> Measurement:
         source_disc, source_cup = (Shape(scene.to_source(shape.outline)) for shape in (disc, cup))
         disc_x, disc_y = source_disc.centre.round(1).tolist()
-        _, shares = risk_map(self._risk, scene, disc)
         return Measurement(
             vcdr=round(cup.height / disc.height, DECIMALS),
             hcdr=round(cup.width / disc.width, DECIMALS),
@@ -92,7 +115,7 @@ class Analyser:
             sector_cdr=eye and tuple(round(ratio, DECIMALS) for ratio in sector_ratios(disc, cup, eye)),
             vcdr_uncertainty=round(quality.vcdr_uncertainty, DECIMALS),
             quality=float(round(quality.score)),
-            risk=round(float(shares.mean()), DECIMALS),
+            risk=round(risk, DECIMALS),
             risk_threshold=self.risk_threshold,
             vcdr_threshold=self._options.vcdr_threshold,
             disc_x=disc_x,

@@ -1,4 +1,4 @@
-"""A folder of models: three networks, and a file with their version and referral threshold."""
+"""A folder of models: the networks, and a file with their version and referral threshold."""
 
 import hashlib
 from dataclasses import dataclass
@@ -10,12 +10,15 @@ from vcdr_dicom.errors import VcdrError
 
 SHIPPED = Path(__file__).parent.parent / "models"
 TASKS = ("locator", "segmenter", "risk")
+OUTLINER = "outliner"
 FACTS_FILE = "models.json"
 
 
 class ModelFacts(BaseModel):
     version: str = Field(pattern=r"^[\w.+-]{1,32}$")
     risk_threshold: float = Field(gt=0, lt=2)
+    has_outliner: bool = False
+    """Stated, so that a lost file is an error: the threshold holds only for the networks that it was chosen with."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,11 @@ class ModelFolder:
 
 def read_model_folder(folder: Path | None) -> ModelFolder:
     folder = folder or SHIPPED
-    networks = {task: folder / f"{task}.onnx" for task in TASKS}
     digest = hashlib.sha256()
     try:
         facts = ModelFacts.model_validate_json((folder / FACTS_FILE).read_bytes())
+        tasks = (*TASKS, OUTLINER) if facts.has_outliner else TASKS
+        networks = {task: folder / f"{task}.onnx" for task in tasks}
         for path in networks.values():
             digest.update(path.read_bytes())
     except OSError as error:

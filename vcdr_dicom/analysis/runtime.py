@@ -35,7 +35,7 @@ class Model:
     def __init__(self, path: Path, *, device: str = "auto", threads: int = 0) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        # A spinning pool would take the cores from decoding and from the other two networks.
+        # A spinning pool would take the cores from decoding and from the other networks.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers = choose_providers(device)
         try:
@@ -51,6 +51,7 @@ class Model:
             raise VcdrError(f"{path} holds a {metadata['task']} model, not a {path.stem} model")
         self.size: int = metadata["size"]
         self.span_discs: float = metadata["span_discs"]
+        self.nasal_discs: float | None = metadata.get("nasal_discs")
         self.search_sizes: list[int] = sorted(metadata["search_sizes"])
         self._normalise = NORMALISERS[metadata["normaliser"]]
         self._run: Run = Batcher(self._run_now) if self.device == "cuda" else self._run_now

@@ -53,6 +53,11 @@ class Trial:
     def is_sure(self) -> bool:
         return self.is_disc and self.evidence >= SURE_EVIDENCE
 
+    @property
+    def looks_right_eyed(self) -> bool:
+        """The better guess, however unclear."""
+        return bool(self.candidate.right_eye_logit + self.outlined.scores[SegmenterScore.RIGHT_EYE_LOGIT] > 0)
+
     def covers(self, x: float, y: float) -> bool:
         disc = self.outlined.disc
         return disc is not None and math.dist(disc.centre, (x, y)) < 0.6 * disc.diameter

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from vcdr_dicom.analysis.contours import Shape, trace
+from vcdr_dicom.analysis.risk import RiskMap
 from vcdr_dicom.analysis.runtime import Model
 from vcdr_dicom.analysis.scene import Scene
-from vcdr_dicom.analysis.signals import SegmenterMap, SegmenterScore, sigmoid
+from vcdr_dicom.analysis.signals import OutlinerMap, SegmenterMap, SegmenterScore, sigmoid
 from vcdr_dicom.analysis.views import View
 from vcdr_dicom.arrays import Floats, Pixels
 
@@ -31,27 +32,41 @@ class Outlined:
     cup: Shape | None
     """Both in the scene's coordinates."""
     scores: Floats
-    vcdr_softness: float
-    """How much the ratio changes between the cup's likely (73%) and possible (27%) extent."""
+    logits: Floats
+    """Disc and cup, at each pixel of the view."""
+
+    @property
+    def vcdr_softness(self) -> float:
+        """How much the ratio changes between the cup's likely (73%) and possible (27%) extent."""
+        rows = self.logits.max(1)
+        undecided = sigmoid(3 * (rows + 1)) - sigmoid(3 * (rows - 1))
+        disc_rows = (rows[:, SegmenterMap.DISC_LOGIT] > 0).sum()
+        return float(undecided[:, SegmenterMap.CUP_LOGIT].sum() / max(1, disc_rows))
 
 
 def outline(segmenter: Model, scene: Scene, x: float, y: float, diameter_px: float, *, views: int = 1) -> Outlined:
     view = View(x, y, diameter_px * segmenter.span_discs, segmenter.size)
-    rendered = {scale: scene.render(replace(view, side_px=view.side_px / scale)) for scale in VIEWS[views]}
-    plan = [(scale, turns, mirrored) for scale, poses in VIEWS[views].items() for turns, mirrored in poses]
-    maps, scores = segmenter([_pose(rendered[scale], turns, mirrored) for scale, turns, mirrored in plan])
-    logits = np.stack([_undo(one, view.size, *how) for one, how in zip(maps, plan, strict=True)])
+    pixels, maps, scores = _look(segmenter, scene, view, views)
     # A view on its side cannot tell nasal from temporal, and a mirror or a half turn swaps them.
-    sides = np.array([(1, 0, -1, 0)[turns] * (-1 if mirrored else 1) for _, turns, mirrored in plan])
+    sides = np.array([(1, 0, -1, 0)[turns] * (-1 if mirrored else 1) for _, turns, mirrored in _plan(views)])
     mean_scores = scores.mean(0)
     mean_scores[SegmenterScore.RIGHT_EYE_LOGIT] = scores[:, SegmenterScore.RIGHT_EYE_LOGIT] @ sides / abs(sides).sum()
+    logits = _mean_unposed(maps, view.size, views)
+    return Outlined(view, pixels, *_traced(logits, view), mean_scores, logits)
 
-    mean_logits = logits.mean(0)
-    rows = mean_logits.max(1)
-    undecided = sigmoid(3 * (rows + 1)) - sigmoid(3 * (rows - 1))
-    softness = undecided[:, SegmenterMap.CUP_LOGIT].sum() / max(1, (rows[:, SegmenterMap.DISC_LOGIT] > 0).sum())
-    disc, cup = (shape and Shape(view.to_picture(shape.outline)) for shape in disc_and_cup(mean_logits))
-    return Outlined(view, rendered[1.0], disc, cup, mean_scores, float(softness))
+
+def refine(outliner: Model, scene: Scene, first: Outlined, *, right_eyed: bool, views: int) -> tuple[Outlined, RiskMap]:
+    """Average a confirmed disc's outline with the outliner's, and take the outliner's opinion of the risk."""
+    assert first.disc is not None
+    x, y = first.disc.centre
+    # It sees every eye as a right one, so that one costly view gives mirror images the same answer.
+    view = View(x, y, first.disc.diameter * outliner.span_discs, outliner.size, mirrored=not right_eyed)
+    views = views if views > 2 else 1
+    _, maps, _ = _look(outliner, scene, view, views)
+    own = _mean_unposed(maps[:, : OutlinerMap.RISK], view.size, views)
+    logits = (first.logits + view.redraw(own, first.view)) / 2
+    disc, cup = _traced(logits, first.view)
+    return replace(first, disc=disc, cup=cup, logits=logits), RiskMap(view, maps[0, OutlinerMap.RISK])
 
 
 def disc_and_cup(logits: Floats) -> tuple[Shape | None, Shape | None]:
@@ -63,6 +78,25 @@ def disc_and_cup(logits: Floats) -> tuple[Shape | None, Shape | None]:
     # Filling rounds outwards by up to a pixel, so the cup keeps that far inside.
     depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - 1.75
     return disc, trace(np.minimum(logits[..., SegmenterMap.CUP_LOGIT], 4 * depth))
+
+
+def _traced(logits: Floats, view: View) -> tuple[Shape | None, Shape | None]:
+    disc, cup = (shape and Shape(view.to_picture(shape.outline)) for shape in disc_and_cup(logits))
+    return disc, cup
+
+
+def _plan(views: int) -> list[tuple[float, int, bool]]:
+    return [(scale, turns, mirrored) for scale, poses in VIEWS[views].items() for turns, mirrored in poses]
+
+
+def _look(network: Model, scene: Scene, view: View, views: int) -> tuple[Pixels, Floats, Floats]:
+    """The view's pixels, and the maps and scores of each of its poses, of which the first is the view itself."""
+    rendered = {scale: scene.render(replace(view, side_px=view.side_px / scale)) for scale in VIEWS[views]}
+    return rendered[1.0], *network([_pose(rendered[scale], turns, flip) for scale, turns, flip in _plan(views)])
+
+
+def _mean_unposed(maps: Floats, size: int, views: int) -> Floats:
+    return np.asarray(np.mean([_undo(one, size, *how) for one, how in zip(maps, _plan(views), strict=True)], 0))
 
 
 def _pose(pixels: Pixels, turns: int, mirrored: bool) -> Pixels:

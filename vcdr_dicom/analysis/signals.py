@@ -29,6 +29,13 @@ class SegmenterMap(IntEnum):
     CUP_LOGIT = 1
 
 
+class OutlinerMap(IntEnum):
+    DISC_LOGIT = 0
+    CUP_LOGIT = 1
+    RISK = 2
+    """Each place's share in the risk score, which is this map's mean."""
+
+
 class SegmenterScore(IntEnum):
     DISC_LOGIT = 0
     """Whether the view shows an optic disc at all."""

@@ -4,7 +4,7 @@ Coordinates are DICOM's: (0, 0) is the top left corner of the first pixel, so it
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -33,11 +33,33 @@ class View:
         flip = -1 if self.mirrored else 1
         return np.asarray(np.array([[cos * flip, -sin], [sin * flip, cos]]) * (self.side_px / self.size))
 
+    @property
+    def is_vertical(self) -> bool:
+        """Upright or upside down, so that heights in the view are the picture's."""
+        return abs(math.cos(math.radians(self.angle_deg))) > 0.95
+
+    @property
+    def pixel_centres(self) -> Points:
+        """A grid of rows and columns, in the picture's coordinates."""
+        return self.to_picture(np.dstack(np.meshgrid(np.arange(self.size), np.arange(self.size))) + 0.5)
+
+    def slid_left(self, share: float) -> "View":
+        """Moved by this share of its side, so that what was at its centre lies right of it."""
+        x, y = self.to_picture(np.array([0.5 - share, 0.5]) * self.size)
+        return replace(self, x=x, y=y)
+
     def to_picture(self, points: Points) -> Points:
         return np.asarray((points - self.size / 2) @ self._axes.T + (self.x, self.y))
 
     def from_picture(self, points: Points) -> Points:
         return np.asarray((points - (self.x, self.y)) @ np.linalg.inv(self._axes).T + self.size / 2)
+
+    def redraw(self, maps: Floats, other: "View") -> Floats:
+        """Maps of this view's size, as they lie in another view. Their borders are continued outwards."""
+        first, right, below = self.from_picture(other.to_picture(np.array([[0.5, 0.5], [1.5, 0.5], [0.5, 1.5]])))
+        matrix = np.column_stack([right - first, below - first, first - 0.5])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(maps, matrix, (other.size, other.size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     def render(self, pixels: Pixels) -> Pixels:
         """Draw the view without aliasing. What lies outside the picture is black."""

@@ -47,17 +47,18 @@ def add_lids(rng: Generator, pixels: Pixels) -> Pixels:
     return overlay(pixels, colour, soft[:: rng.choice([1, -1])])
 
 
-def field_edge(rng: Generator, pixels: Pixels, clear_radius: float) -> Pixels:
-    """Black out what lies beyond a camera's aperture or a tight crop, at least `clear_radius` from the centre."""
+def field_edge(rng: Generator, pixels: Pixels, clear_radius: float, around: Floats | None = None) -> Pixels:
+    """Black out what lies beyond a camera's aperture or a tight crop, at least `clear_radius` from a place."""
     size = pixels.shape[0]
+    middle = np.full(2, size / 2) if around is None else around
     keep = np.zeros((size, size), np.uint8)
     if rng.random() < 0.7:
-        near = size / 2 - clear_radius * rng.uniform(1.0, 1.35, 2)
-        far = size / 2 + clear_radius * rng.uniform(1.0, 1.35, 2)
+        near = middle - clear_radius * rng.uniform(1.0, 1.35, 2)
+        far = middle + clear_radius * rng.uniform(1.0, 1.35, 2)
         cv2.rectangle(keep, near.astype(int).tolist(), far.astype(int).tolist(), 1, -1)
     else:
         angle, offset = rng.uniform(0, 2 * np.pi), rng.uniform(0, 6) * clear_radius
-        centre = size / 2 + offset * np.array([np.cos(angle), np.sin(angle)])
+        centre = middle + offset * np.array([np.cos(angle), np.sin(angle)])
         cv2.circle(keep, centre.astype(int).tolist(), int(offset + clear_radius * rng.uniform(1.0, 1.5)), 1, -1)
     return cv2.copyTo(pixels, keep)
 

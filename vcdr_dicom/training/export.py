@@ -13,6 +13,9 @@ from vcdr_dicom.analysis.runtime import METADATA_KEY
 from vcdr_dicom.training.networks import Network
 from vcdr_dicom.training.recipe import Stage
 
+MOST_HALF_WEIGHTS = 250_000
+"""A larger layer is stored in 8 bits, with a step for each of its outputs, and a smaller one in 16."""
+
 
 def export(network: Network, stage: Stage, path: Path) -> None:
     free = torch.export.Dim.DYNAMIC
@@ -35,19 +38,26 @@ def export(network: Network, stage: Stage, path: Path) -> None:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
-    _store_as_half(graph)
-    fields = {"task", "encoder", "size", "span_discs", "normaliser", "search_sizes"}
+    _store_compactly(graph)
+    fields = {"task", "encoder", "size", "span_discs", "nasal_discs", "normaliser", "search_sizes"}
     helper.set_model_props(model, {METADATA_KEY: stage.model_dump_json(include=fields)})
     path.parent.mkdir(parents=True, exist_ok=True)
     onnx.save(model, path.with_suffix(".part"), format="protobuf")
     path.with_suffix(".part").replace(path)
 
 
-def _store_as_half(graph: onnx.GraphProto) -> None:
-    """Halve the file. ONNX Runtime widens the weights again as it loads, and computes in 32 bits."""
-    for tensor in graph.initializer:
-        values = numpy_helper.to_array(tensor)
-        if values.dtype == np.float32 and values.size > 4096:
-            name = tensor.name
+def _store_compactly(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime widens the weights again as it loads, and computes in 32 bits."""
+    for tensor in list(graph.initializer):
+        values, name = numpy_helper.to_array(tensor), tensor.name
+        if values.dtype != np.float32 or values.size <= 4096:
+            continue
+        if values.size > MOST_HALF_WEIGHTS:
+            steps = np.maximum(np.abs(values).max(tuple(range(1, values.ndim)), keepdims=True), 1e-12) / 127
+            tensor.CopyFrom(numpy_helper.from_array(np.round(values / steps).astype(np.int8), f"{name}.bytes"))
+            graph.initializer.append(numpy_helper.from_array(steps, f"{name}.steps"))
+            graph.node.insert(0, helper.make_node("Mul", [f"{name}.counts", f"{name}.steps"], [name]))
+            name = f"{name}.counts"
+        else:
             tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
-            graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+        graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))

@@ -53,7 +53,8 @@ def train_stage(samples: Samples, folder: Path, report: Report) -> Network:
             stage.learning_rate * warm_up * math.cos(math.pi / 2 * (step - 1) / steps) ** 2
         )
         tensors = {name: values.to(device) for name, values in batch.items()}
-        maps, scores = network(tensors["image"].contiguous(memory_format=torch.channels_last))
+        with torch.autocast(device.type, torch.bfloat16, enabled=stage.bfloat16):
+            maps, scores = network(tensors["image"].contiguous(memory_format=torch.channels_last))
         losses = LOSSES[stage.task](maps, scores, tensors)
         optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()  # type: ignore[no-untyped-call]

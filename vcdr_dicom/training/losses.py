@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vcdr_dicom.analysis.signals import ERROR_SCALE, REFERENCE_DIAMETER_PX, LocatorMap, SegmenterScore
+from vcdr_dicom.analysis.signals import ERROR_SCALE, REFERENCE_DIAMETER_PX, LocatorMap, OutlinerMap, SegmenterScore
 
 Batch = dict[str, Tensor]
 cross_entropy = functional.binary_cross_entropy_with_logits
@@ -36,20 +36,29 @@ def locator_loss(maps: Tensor, scores: Tensor, batch: Batch) -> dict[str, Tensor
     }
 
 
-def segmenter_loss(maps: Tensor, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
+def _outline_losses(maps: Tensor, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
+    """The losses, and the vCDR that the maps give."""
     masks, weights = batch["masks"], batch["mask_weights"]
     logits = functional.interpolate(maps.contiguous(), masks.shape[-2:], mode="bilinear")
     chances = logits.sigmoid()
     dice = 1 - (2 * (chances * masks).sum((2, 3)) + 1) / ((chances + masks).sum((2, 3)) + 1)
     # A row counts towards a height where any of it is inside; sharpening brings that close to the measured height.
     heights = (3 * logits.amax(3)).sigmoid().sum(2)
-    vcdr = heights[:, 1] / (heights[:, 0] + 1e-3)
+    vcdr = (heights[:, 1] / (heights[:, 0] + 1e-3)).clamp(max=1.5)
+    losses = {
+        "masks": ((2 * cross_entropy(logits, masks, reduction="none").mean((2, 3)) + dice) * weights).mean(),
+        "vcdr": 1.5 * _where_known(functional.l1_loss, vcdr, batch["vcdr"], batch["trust"]),
+    }
+    return losses, vcdr
+
+
+def segmenter_loss(maps: Tensor, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
+    losses, vcdr = _outline_losses(maps, batch)
     error = (vcdr.detach() - batch["vcdr"]).abs() * ERROR_SCALE
     expert = ~batch["blur"].isnan()
-    mse, l1 = functional.mse_loss, functional.l1_loss
+    mse = functional.mse_loss
     return {
-        "masks": ((2 * cross_entropy(logits, masks, reduction="none").mean((2, 3)) + dice) * weights).mean(),
-        "vcdr": 1.5 * _where_known(l1, vcdr, batch["vcdr"], batch["trust"]),
+        **losses,
         "disc": 0.3 * _where_known(cross_entropy, scores[:, SegmenterScore.DISC_LOGIT], batch["is_disc"]),
         "eye": 0.05 * _where_known(cross_entropy, scores[:, SegmenterScore.RIGHT_EYE_LOGIT], batch["right_eye"]),
         "risk": 2 * _where_known(mse, scores[:, SegmenterScore.RISK], batch["risk"]),
@@ -59,8 +68,13 @@ def segmenter_loss(maps: Tensor, scores: Tensor, batch: Batch) -> dict[str, Tens
     }
 
 
+def outliner_loss(maps: Tensor, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
+    losses, _ = _outline_losses(maps[:, : OutlinerMap.RISK], batch)
+    return {**losses, "risk": 3 * _where_known(functional.mse_loss, scores[:, 0], batch["risk"])}
+
+
 def risk_loss(maps: Tensor, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
     return {"risk": functional.mse_loss(scores[:, 0], batch["risk"])}
 
 
-LOSSES = {"locator": locator_loss, "segmenter": segmenter_loss, "risk": risk_loss}
+LOSSES = {"locator": locator_loss, "segmenter": segmenter_loss, "outliner": outliner_loss, "risk": risk_loss}

@@ -1,4 +1,4 @@
-"""One network shape for all three tasks: an encoder, maps and whole-view scores."""
+"""One network shape for all tasks: an encoder, maps and whole-view scores."""
 
 import timm
 import torch
@@ -8,6 +8,11 @@ from torch.nn import functional
 
 from vcdr_dicom.analysis.signals import LocatorMap, SegmenterMap, SegmenterScore
 from vcdr_dicom.training.recipe import Stage
+
+TYPICAL_RISK = 0.65
+DAMPED_RISK_GAIN = 0.1
+OUTLINER_LOGIT_GAIN = 3.0
+"""Lets the edges grow sharp at the low learning rate that a large encoder needs."""
 
 
 def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Module:
@@ -23,7 +28,7 @@ class LightDecoder(nn.Module):
 
     def __init__(self, channels: list[int]) -> None:
         super().__init__()
-        deepest, *skips = channels[:0:-1]
+        deepest, *skips = channels[:-5:-1]
         self.top = _convolution(deepest, self.WIDTHS[0], 1)
         self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip(self.WIDTHS, self.WIDTHS[1:], strict=False))
         self.lateral = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip(skips, self.WIDTHS[1:], strict=True))
@@ -31,7 +36,7 @@ class LightDecoder(nn.Module):
 
     def forward(self, features: list[Tensor]) -> Tensor:
         x: Tensor = self.top(features[-1])
-        for skip, narrow, lateral, blend in zip(features[-2:0:-1], self.narrow, self.lateral, self.blend, strict=True):
+        for skip, narrow, lateral, blend in zip(features[-2:-5:-1], self.narrow, self.lateral, self.blend, strict=True):
             x = blend(functional.interpolate(narrow(x), scale_factor=2.0, mode="bilinear") + lateral(skip))
         return x
 
@@ -41,9 +46,11 @@ class Network(nn.Module):
 
     def __init__(self, stage: Stage, *, pretrained: bool) -> None:
         super().__init__()
-        self.encoder = timm.create_model(stage.encoder, features_only=True, pretrained=pretrained)
+        self.encoder = timm.create_model(
+            stage.encoder, features_only=True, pretrained=pretrained, drop_path_rate=stage.drop_path or None
+        )
         channels = self.encoder.feature_info.channels()  # type: ignore[operator, union-attr]
-        self.task, self.is_unet = stage.task, stage.decoder == "unet"
+        self.task, self.is_unet, self.is_damped = stage.task, stage.decoder == "unet", stage.damped_risk
         self.scores = nn.Conv2d(channels[-1], len(SegmenterScore) if stage.task == "segmenter" else 1, 1)
         nn.init.zeros_(self.scores.weight)
         if stage.task != "risk":
@@ -57,8 +64,17 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         features = self.encoder(images)
+        with torch.autocast(images.device.type, enabled=False):  # bfloat16 has too few digits for a score.
+            return self._heads(images, [feature.float() for feature in features])
+
+    def _heads(self, images: Tensor, features: list[Tensor]) -> tuple[Tensor, Tensor]:
         score_maps = self.scores(features[-1])
+        if self.is_damped:
+            score_maps = TYPICAL_RISK + DAMPED_RISK_GAIN * score_maps
         if self.task == "risk":
             return score_maps, score_maps.mean((2, 3))
         maps = self.maps(self.decoder([images, *features] if self.is_unet else features))
+        if self.task == "outliner":
+            shares = functional.interpolate(score_maps, maps.shape[-2:], mode="bilinear")
+            maps = torch.cat([OUTLINER_LOGIT_GAIN * maps, shares], 1)
         return maps, score_maps.mean((2, 3))

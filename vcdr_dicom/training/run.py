@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vcdr_dicom.analysis.analyser import Analyser
-from vcdr_dicom.analysis.model_folder import FACTS_FILE, TASKS, ModelFacts, read_model_folder
+from vcdr_dicom.analysis.model_folder import FACTS_FILE, OUTLINER, TASKS, ModelFacts, read_model_folder
 from vcdr_dicom.analysis.options import AnalysisOptions
 from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.runtime import Model
@@ -19,7 +19,7 @@ from vcdr_dicom.training.export import export
 from vcdr_dicom.training.loop import Report, checkpoint_path, read_checkpoint, train_stage
 from vcdr_dicom.training.recipe import Recipe, Stage
 from vcdr_dicom.training.samples import SAMPLES
-from vcdr_dicom.training.teach import model_label
+from vcdr_dicom.training.teach import model_label, model_label_eyes
 
 LEAST_HEALTHY_EYES = 10
 
@@ -56,16 +56,22 @@ def assemble(recipe: Recipe, entries: list[Entry], folder: Path) -> ModelFacts:
     """Make `folder` a model folder, of each task's last stage. A task with no stage keeps the shipped network."""
     shipped = read_model_folder(None)
     trained: dict[str, Path] = {stage.task: _exported(folder, stage.name, stage.task) for stage in recipe.stage}
-    for task, source in {**shipped.networks, **trained}.items():
+    kept = dict(shipped.networks)
+    if trained.keys() & {"segmenter", "risk"}:  # The shipped outliner would halve the say of a site's own networks.
+        kept.pop(OUTLINER, None)
+    networks = kept | trained
+    for task, source in networks.items():
         shutil.copyfile(source, folder / f"{task}.onnx")
     facts_file = folder / FACTS_FILE
-    facts_file.write_text(shipped.facts.model_dump_json())  # For the moment, so that the networks can be run.
+    facts = shipped.facts.model_copy(update={"has_outliner": OUTLINER in networks})
+    facts_file.write_text(facts.model_dump_json())  # For the moment, so that the networks can be run.
     try:
         analyser = Analyser(AnalysisOptions(model_dir=folder))
     finally:
         facts_file.unlink()
     version = f"{date.today():%Y.%m.%d}+{analyser.provenance.model_hash[:8]}"
-    facts = ModelFacts(version=version, risk_threshold=_choose_threshold(analyser, entries, recipe.specificity))
+    threshold = _choose_threshold(analyser, entries, recipe.specificity)
+    facts = ModelFacts(version=version, risk_threshold=threshold, has_outliner=facts.has_outliner)
     facts_file.write_text(facts.model_dump_json(indent=2) + "\n")
     return facts
 
@@ -90,7 +96,8 @@ def _taught(stage: Stage, entries: list[Entry], folder: Path) -> list[Entry]:
     locator, segmenter = (
         Model(_exported(folder, name, task)) for name, task in zip(stage.teachers, TASKS, strict=False)
     )
-    return model_label(entries, locator, segmenter, folder / "labels" / "+".join(stage.teachers))
+    labelled = model_label(entries, locator, segmenter, folder / "labels" / "+".join(stage.teachers))
+    return model_label_eyes(labelled, locator, segmenter) if stage.nasal_discs else labelled
 
 
 def _stages_folder(folder: Path) -> Path:

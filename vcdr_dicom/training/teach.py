@@ -14,7 +14,6 @@ from vcdr_dicom.analysis.raster import fill_outline
 from vcdr_dicom.analysis.runtime import Model
 from vcdr_dicom.analysis.scene import Scene
 from vcdr_dicom.analysis.search import Trial, search, settle
-from vcdr_dicom.analysis.segment import Outlined
 from vcdr_dicom.arrays import Pixels
 from vcdr_dicom.manifest import Entry
 from vcdr_dicom.training.examples import MODEL_LABELLED, TYPICAL_DISC_SHARE, read_pixels
@@ -50,6 +49,16 @@ def model_label(entries: list[Entry], locator: Model, segmenter: Model, folder: 
     return labelled
 
 
+def model_label_eyes(entries: list[Entry], locator: Model, segmenter: Model) -> list[Entry]:
+    """The entries, with the teachers' guess at the eye where none is stated."""
+    labelled = []
+    for entry in entries:
+        pixels = None if entry.eye else read_pixels(entry)
+        found = None if pixels is None else _find(entry, pixels, locator, segmenter, views=1)
+        labelled.append(replace(entry, eye="R" if found.looks_right_eyed else "L") if found else entry)
+    return labelled
+
+
 def _key(entry: Entry) -> str:
     return hashlib.sha256(bytes(entry.image.resolve())).hexdigest()[:20]
 
@@ -58,24 +67,25 @@ def _label(entry: Entry, locator: Model, segmenter: Model, mask_path: Path) -> f
     pixels = read_pixels(entry)
     if pixels is None:
         return None
-    outlined = _find(entry, pixels, locator, segmenter)
-    if outlined is None or outlined.disc is None or outlined.cup is None:
+    found = _find(entry, pixels, locator, segmenter, VIEWS)
+    disc, cup = (found.outlined.disc, found.outlined.cup) if found else (None, None)
+    if disc is None or cup is None:
         return None
     mask = np.zeros(pixels.shape[:2], np.uint8)
-    for shape, level in ((outlined.disc, 128), (outlined.cup, 255)):
+    for shape, level in ((disc, 128), (cup, 255)):
         mask[fill_outline(tuple(map(tuple, shape.outline)), *pixels.shape[:2])] = level
     cv2.imencode(".png", mask)[1].tofile(mask_path)
-    return outlined.cup.height / outlined.disc.height
+    return cup.height / disc.height
 
 
-def _find(entry: Entry, pixels: Pixels, locator: Model, segmenter: Model) -> Outlined | None:
+def _find(entry: Entry, pixels: Pixels, locator: Model, segmenter: Model, views: int) -> Trial | None:
     scene = Scene(Picture.from_pixels(pixels))
-    trials = search(locator, segmenter, scene, VIEWS)
+    trials = search(locator, segmenter, scene, views)
     if entry.disc_x is not None and entry.disc_y is not None:
         known = Candidate(entry.disc_x, entry.disc_y, TYPICAL_DISC_SHARE[entry.view] * pixels.shape[1], 0.9, 0)
         trials = [trial for trial in trials if trial.covers(known.x, known.y)]
-        trials = trials or [Trial(known, settle(segmenter, scene, known, VIEWS))]
+        trials = trials or [Trial(known, settle(segmenter, scene, known, views))]
     best = max(trials, key=lambda trial: trial.evidence, default=None)
     if best is None or best.evidence < LEAST_EVIDENCE or not best.covers(best.candidate.x, best.candidate.y):
         return None
-    return best.outlined
+    return best

@@ -1,6 +1,5 @@
 """Close views of discs, sound and spoilt, and of things that could be mistaken for one."""
 
-import math
 from dataclasses import replace
 
 import cv2
@@ -56,7 +55,7 @@ class SegmenterSamples(Samples):
         )
         if not example.model_labelled:  # Photographs without outlines include many that are blurred already.
             labels["blur"] = sigma * BLUR_SCALE
-        if example.vcdr is not None and abs(math.cos(math.radians(view.angle_deg))) > 0.95:
+        if example.vcdr is not None and view.is_vertical:
             labels["vcdr"] = example.vcdr
         return pixels, labels
 
