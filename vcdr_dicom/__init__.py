@@ -1,3 +1,3 @@
 """Glaucoma screening for hospital PACS: cup-to-disc ratios and a risk score from fundus photographs."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

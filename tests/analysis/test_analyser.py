@@ -59,10 +59,12 @@ def test_a_mirror_image_is_the_other_eye_with_the_same_sectors(analyse, plain):
     assert (mirrored.eye, mirrored.eye_source) == ("R", EyeSource.INFERRED)
     assert "inferred" in mirrored.warnings[0]
     assert mirrored.measurement.sector_cdr == pytest.approx(plain.sector_cdr, abs=0.02)
+    assert mirrored.measurement.risk == pytest.approx(plain.risk, abs=0.02)
 
 
-def test_a_header_that_contradicts_the_picture_withholds_eye_and_sectors(analyse):
+def test_a_header_that_contradicts_the_picture_withholds_eye_and_sectors(analyse, plain):
     findings = analyse(RETINA, "R")
+    assert findings.measurement.risk == plain.risk
     assert (findings.eye, findings.eye_source, findings.measurement.sector_cdr) == (None, EyeSource.DISPUTED, None)
     assert "header says right" in findings.warnings[0]
 
@@ -156,6 +158,13 @@ def test_glare_brighter_than_the_disc_is_passed_over(analyse, plain):
     assert centre(analyse(cv2.add(RETINA, glared)).measurement) == pytest.approx(centre(plain), abs=5)
 
 
+@pytest.mark.parametrize("colour", [(255, 255, 255), (255, 240, 170), (25, 12, 10)])
+@pytest.mark.parametrize("place", [(560, 500), (480, 850)])
+def test_a_reflection_or_shadow_beside_the_disc_hardly_moves_the_risk(analyse, plain, place, colour):
+    spotted = cv2.circle(RETINA.copy(), place, 60, colour, -1)
+    assert analyse(spotted).measurement.risk == pytest.approx(plain.risk, abs=0.04)
+
+
 def test_blur_lowers_quality_and_raises_uncertainty(analyse, plain):
     blurred = analyse(cv2.GaussianBlur(RETINA, (0, 0), 7)).measurement
     assert blurred.quality < plain.quality
@@ -190,6 +199,7 @@ def test_attention_lies_around_the_disc(analyser, plain):
     row, column = np.unravel_index(attention.argmax(), attention.shape)
     assert np.hypot(column * 7.055 - DISC[0], row * 7.055 - DISC[1]) < 1.2 * plain.disc_height_px
     assert 0.8 < attention.max() <= 1
+    assert attention[:, 65:100].any()  # Beyond the close view, towards the macula.
     assert not attention[:, 130:].any()
 
 

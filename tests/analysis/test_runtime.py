@@ -8,11 +8,13 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from tests.support.datasets import retina
 from tests.support.waiting import wait_until
 from vcdr_dicom.analysis.analyser import Analyser
 from vcdr_dicom.analysis.batching import Batcher
 from vcdr_dicom.analysis.model_folder import SHIPPED
 from vcdr_dicom.analysis.options import AnalysisOptions
+from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.runtime import CPU, CUDA, Model, choose_providers
 from vcdr_dicom.errors import VcdrError
 
@@ -73,10 +75,21 @@ def test_a_sites_own_folder_sets_the_version_and_threshold(tmp_path):
     assert (analyser.provenance.model_version, analyser.risk_threshold) == ("site-1", 0.55)
 
 
+def test_a_folder_that_names_no_second_networks_runs_its_three_alone(tmp_path):
+    folder = shutil.copytree(SHIPPED, tmp_path / "models")
+    (folder / "models.json").write_text('{"version": "2027.01.02+61e4d843", "risk_threshold": 0.68}')
+    analyser = Analyser(AnalysisOptions(model_dir=folder), threads=1)
+    measurement = analyser.analyse(Picture.from_pixels(retina())).measurement
+    # As version 0.1.0 gave them.
+    assert analyser.provenance.model_hash.startswith("61e4d8437866")
+    assert (measurement.vcdr, measurement.risk) == pytest.approx((0.469, 0.492), abs=0.002)
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda folder: (folder / "risk.onnx").unlink(), r"incomplete.*risk\.onnx"),
+        (lambda folder: (folder / "temporal.onnx").unlink(), r"incomplete.*temporal\.onnx"),
         (lambda folder: (folder / "risk.onnx").write_bytes(b"junk"), r"risk\.onnx cannot be loaded"),
         (lambda folder: shutil.copy(folder / "segmenter.onnx", folder / "risk.onnx"), "holds a segmenter"),
         (lambda folder: (folder / "models.json").write_text('{"version": "1"}'), "risk_threshold"),

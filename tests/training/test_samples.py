@@ -13,7 +13,7 @@ need_module("torch")
 
 from vcdr_dicom.analysis.segment import disc_and_cup
 from vcdr_dicom.manifest import read_manifest
-from vcdr_dicom.training import augment, reshape
+from vcdr_dicom.training import artefacts, augment, reshape
 from vcdr_dicom.training.examples import Example
 from vcdr_dicom.training.recipe import read_recipe
 from vcdr_dicom.training.samples import SAMPLES
@@ -59,12 +59,24 @@ def test_an_outliners_ratio_is_that_of_its_masks_and_a_resized_cup_has_no_diagno
     assert all(np.isnan(sample["risk"]) for sample in resized)
 
 
+@pytest.mark.parametrize("spoil", [artefacts.add_blemishes, artefacts.nasal_edge])
+def test_what_is_drawn_around_a_disc_leaves_the_disc_as_it_was(spoil):
+    pixels = np.full((288, 288, 3), 120, np.uint8)
+    disc = cv2.circle(np.zeros((288, 288), np.uint8), (216, 144), 44, 1, -1) > 0
+    changed = (
+        np.array([spoil(np.random.default_rng(seed), pixels, np.array([216, 144]), 96) for seed in range(30)]) != 120
+    )
+    assert changed.any((1, 2, 3)).mean() > 0.7
+    assert not changed[:, disc].any()
+
+
 @pytest.mark.parametrize("eye", ["R", "L"])
-def test_the_risk_view_shows_the_temporal_side_of_either_eye(example, eye, monkeypatch):
+def test_the_temporal_view_shows_the_temporal_side_of_either_eye(example, eye, monkeypatch):
     monkeypatch.setattr(augment, "recolour", lambda _rng, pixels, _strength: pixels)
+    monkeypatch.setattr(artefacts, "add_blemishes", lambda _rng, pixels, *_: pixels)
     pixels = example.pixels if eye == "R" else cv2.flip(example.pixels, 1)
     example = replace(example, pixels=pixels, eye=eye)
-    samples = SAMPLES["risk"](STAGES["temporal-risk"], [example])
+    samples = SAMPLES["temporal"](STAGES["temporal"], [example])
     views = np.array([samples.make(np.random.default_rng(seed), example)[0] for seed in range(60)]) > 127
-    assert np.nonzero(views[..., 0])[2].mean() == pytest.approx(0.75 * 224, abs=4)
-    assert views[:, :, :112, 2].any((1, 2)).mean() > 0.55  # The others are cropped, or face the wrong way on purpose.
+    assert np.nonzero(views[..., 0])[2].mean() == pytest.approx(0.75 * 288, abs=5)
+    assert views[:, :, :144, 2].any((1, 2)).mean() > 0.55  # The others are cropped, or face the wrong way on purpose.

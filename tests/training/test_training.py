@@ -14,7 +14,7 @@ import torch
 
 from tests.support.datasets import disc_centre, retina
 from vcdr_dicom.analysis.analyser import Analyser
-from vcdr_dicom.analysis.model_folder import SHIPPED
+from vcdr_dicom.analysis.model_folder import SHIPPED, read_model_folder
 from vcdr_dicom.analysis.options import AnalysisOptions
 from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.runtime import Model
@@ -81,7 +81,8 @@ def test_train_makes_a_model_folder_that_the_analysis_runs_and_does_not_train_it
     risk = analyser.analyse(Picture.from_pixels(retina())).measurement.risk
     assert analyser.risk_threshold == pytest.approx(risk, abs=0.006)
     assert analyser.provenance.model_hash != shipped.provenance.model_hash
-    assert not (tmp_path / "out" / "outliner.onnx").exists()  # A site's own risk network has the whole say.
+    # A site's own risk network has the whole say, and the outlines stay the shipped ones.
+    assert read_model_folder(tmp_path / "out").facts.second_networks == ("outliner",)
     assert "30/30" not in CliRunner().invoke(app, command, catch_exceptions=False).output
 
     (tmp_path / "recipe.toml").write_text(TINY_RISK.replace("30", "40"))
@@ -93,7 +94,8 @@ def test_train_makes_a_model_folder_that_the_analysis_runs_and_does_not_train_it
     ("recipe", "name"),
     [
         ("default", "segmenter"),
-        ("default", "small-outliner"),
+        ("default", "outliner"),
+        ("default", "temporal"),
         ("yap", "yap-locator"),
         ("yap", "yap-segmenter"),
         ("g-risk", "g-risk"),
@@ -171,7 +173,8 @@ def test_glaucoma_is_drawn_at_the_recipes_share(examples):
         (('"tiny"', '"../tiny"'), "name"),
         (("size = 64", "size ="), "TOML"),
         (("size = 64", "size = 64\nnasal_discs = 0.4"), "nasal_discs"),
-        (('task = "risk"', 'task = "segmenter"\ndamped_risk = true'), "damped_risk"),
+        (('task = "risk"', 'task = "temporal"'), "needs nasal_discs"),
+        (('task = "risk"', 'task = "temporal"\nnasal_discs = 0.9'), "half of span_discs"),
     ],
 )
 def test_a_wrong_recipe_is_named(tmp_path, change, message):

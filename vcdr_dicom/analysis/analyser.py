@@ -11,7 +11,7 @@ from vcdr_dicom.analysis.contours import Shape
 from vcdr_dicom.analysis.findings import Camera, Defect, Eye, EyeSource, Findings, Measurement, Outline, Provenance
 from vcdr_dicom.analysis.laterality import pictured_eye, reconcile
 from vcdr_dicom.analysis.measure import sector_ratios
-from vcdr_dicom.analysis.model_folder import OUTLINER, TASKS, read_model_folder
+from vcdr_dicom.analysis.model_folder import read_model_folder
 from vcdr_dicom.analysis.options import AnalysisOptions
 from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.quality import Quality, judge
@@ -19,7 +19,7 @@ from vcdr_dicom.analysis.risk import RiskMap, attention_at, risk_map, risk_score
 from vcdr_dicom.analysis.runtime import Model
 from vcdr_dicom.analysis.scene import Scene
 from vcdr_dicom.analysis.search import Trial, is_wide_field, search
-from vcdr_dicom.analysis.segment import Outlined, refine
+from vcdr_dicom.analysis.segment import refine
 from vcdr_dicom.analysis.signals import SegmenterScore
 from vcdr_dicom.analysis.views import View
 from vcdr_dicom.arrays import Floats
@@ -36,8 +36,8 @@ class Analyser:
     def __init__(self, options: AnalysisOptions, threads: int = 0) -> None:
         folder = read_model_folder(options.model_dir)
         models = {task: Model(path, device=options.device, threads=threads) for task, path in folder.networks.items()}
-        self._locator, self._segmenter, self._risk = (models[task] for task in TASKS)
-        self._outliner = models.get(OUTLINER)
+        self._locator, self._segmenter, self._outliner = models["locator"], models["segmenter"], models.get("outliner")
+        self._risks = [models[task] for task in ("risk", "temporal") if task in models]
         self._options = options
         self.device = self._segmenter.device
         self.concurrency = GPU_THREADS if self.device == "cuda" else 1
@@ -60,12 +60,11 @@ class Analyser:
         if defect := _search_defect(trials, scene):
             return self._findings(picture, defect)
 
-        first = trials[0].outlined
-        assert first.disc is not None
-        # Only the segmenter has learnt spoilt and cut-off discs, so its own outline must pass as well.
-        if defect := judge(first, first.disc).defect:
-            return self._findings(picture, defect)
-        outlined, opinions = self._examine(scene, trials[0])
+        outlined = trials[0].outlined
+        assert outlined.disc is not None
+        # Only the segmenter has learnt spoilt and cut-off discs, so its own outline must pass first.
+        if self._outliner and not judge(outlined, outlined.disc).defect:
+            outlined = refine(self._outliner, scene, outlined, views=self._options.views)
         if outlined.disc is None:
             return self._findings(picture, Defect.NO_DISC)
         quality = judge(outlined, outlined.disc)
@@ -78,7 +77,8 @@ class Analyser:
         cameras = frozenset(camera for camera, is_seen in seen.items() if is_seen)
         pictured = pictured_eye(trials[0].candidate.right_eye_logit, outlined.scores[SegmenterScore.RIGHT_EYE_LOGIT])
         eye, eye_source = reconcile(picture, pictured)
-        measurement = self._measure(scene, outlined.disc, outlined.cup, quality, risk_score(opinions), eye)
+        risk = risk_score(self._opinions(scene, trials[0]))
+        measurement = self._measure(scene, outlined.disc, outlined.cup, quality, risk, eye)
         return self._findings(picture, measurement, (eye, eye_source), cameras)
 
     def attention(self, picture: Picture, measurement: Measurement, view: View) -> Floats:
@@ -87,21 +87,13 @@ class Analyser:
         scene = Scene(picture)
         for trial in search(self._locator, self._segmenter, scene, self._options.views):
             if trial.covers(*to_scene * (measurement.disc_x, measurement.disc_y)):
-                return attention_at(self._examine(scene, trial)[1], view.pixel_centres * to_scene)
+                return attention_at(self._opinions(scene, trial), view.pixel_centres * to_scene)
         return np.zeros((view.size, view.size))
 
-    def _examine(self, scene: Scene, trial: Trial) -> tuple[Outlined, list[RiskMap]]:
-        """The final outline of a confirmed disc, and each opinion of the risk."""
+    def _opinions(self, scene: Scene, trial: Trial) -> list[RiskMap]:
         assert trial.outlined.disc is not None
         # The picture's own sides count here, whatever the header says of the eye.
-        right_eyed = trial.looks_right_eyed
-        opinion = risk_map(self._risk, scene, trial.outlined.disc, right_eyed=right_eyed)
-        if self._outliner is None:
-            return trial.outlined, [opinion]
-        refined, second = refine(
-            self._outliner, scene, trial.outlined, right_eyed=right_eyed, views=self._options.views
-        )
-        return refined, [opinion, second]
+        return [risk_map(one, scene, trial.outlined.disc, right_eyed=trial.looks_right_eyed) for one in self._risks]
 
     def _measure(
         self, scene: Scene, disc: Shape, cup: Shape, quality: Quality, risk: float, eye: Eye | None

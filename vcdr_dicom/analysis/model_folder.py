@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -10,14 +11,15 @@ from vcdr_dicom.errors import VcdrError
 
 SHIPPED = Path(__file__).parent.parent / "models"
 TASKS = ("locator", "segmenter", "risk")
-OUTLINER = "outliner"
+SECOND_NETWORKS = {"outliner": "segmenter", "temporal": "risk"}
+"""The networks that a folder may lack, and the one with which each is averaged."""
 FACTS_FILE = "models.json"
 
 
 class ModelFacts(BaseModel):
     version: str = Field(pattern=r"^[\w.+-]{1,32}$")
     risk_threshold: float = Field(gt=0, lt=2)
-    has_outliner: bool = False
+    second_networks: tuple[Literal["outliner", "temporal"], ...] = ()
     """Stated, so that a lost file is an error: the threshold holds only for the networks that it was chosen with."""
 
 
@@ -33,8 +35,7 @@ def read_model_folder(folder: Path | None) -> ModelFolder:
     digest = hashlib.sha256()
     try:
         facts = ModelFacts.model_validate_json((folder / FACTS_FILE).read_bytes())
-        tasks = (*TASKS, OUTLINER) if facts.has_outliner else TASKS
-        networks = {task: folder / f"{task}.onnx" for task in tasks}
+        networks = {task: folder / f"{task}.onnx" for task in (*TASKS, *facts.second_networks)}
         for path in networks.values():
             digest.update(path.read_bytes())
     except OSError as error:

@@ -8,7 +8,7 @@ import numpy as np
 from vcdr_dicom.analysis.contours import Shape
 from vcdr_dicom.analysis.runtime import Model
 from vcdr_dicom.analysis.scene import Scene
-from vcdr_dicom.analysis.views import View
+from vcdr_dicom.analysis.views import BLACK_LEVEL, View, brightest_channel
 from vcdr_dicom.arrays import Floats, Points
 
 
@@ -18,17 +18,22 @@ class RiskMap:
 
     view: View
     shares: Floats
+    lit_share: float
+
+    @property
+    def seen_area_px2(self) -> float:
+        return self.lit_share * self.view.side_px**2
 
     @property
     def cell_centres(self) -> Points:
         return replace(self.view, size=len(self.shares)).pixel_centres
 
     def raised_at(self, places: Points) -> Floats:
-        """How much a unit of area at each of a grid of places raised the score. It is 0 outside the view."""
+        """How much each of a grid of places raised the score, as `risk_score` weighs it. It is 0 outside the view."""
         raised = (self.shares - np.median(self.shares)).clip(0).astype(np.float32)
         cells = (self.view.from_picture(places) * len(raised) / self.view.size - 0.5).astype(np.float32)
         smooth = cv2.remap(raised, cells[..., 0].copy(), cells[..., 1].copy(), cv2.INTER_CUBIC)
-        return np.asarray(smooth.clip(0) / self.view.side_px**2)
+        return np.asarray(smooth.clip(0) * self.lit_share)
 
 
 def risk_map(network: Model, scene: Scene, disc: Shape, *, right_eyed: bool) -> RiskMap:
@@ -36,14 +41,19 @@ def risk_map(network: Model, scene: Scene, disc: Shape, *, right_eyed: bool) -> 
     view = View(x, y, disc.diameter * network.span_discs, network.size)
     if network.nasal_discs:
         view = replace(view, mirrored=not right_eyed).slid_left(0.5 - network.nasal_discs / network.span_discs)
-        return RiskMap(view, network([scene.render(view)])[0][0, 0])
     pixels = scene.render(view)
-    maps, _ = network([pixels, cv2.flip(pixels, 1)])
-    return RiskMap(view, (maps[0, 0] + maps[1, 0, :, ::-1]) / 2)
+    if network.nasal_discs:  # It sees every eye as a right one, so a mirror image would be foreign to it.
+        shares = network([pixels])[0][0, 0]
+    else:
+        maps, _ = network([pixels, cv2.flip(pixels, 1)])
+        shares = (maps[0, 0] + maps[1, 0, :, ::-1]) / 2
+    return RiskMap(view, shares, float((brightest_channel(pixels) > BLACK_LEVEL).mean()))
 
 
 def risk_score(opinions: list[RiskMap]) -> float:
-    return float(np.mean([opinion.shares.mean() for opinion in opinions]))
+    """Each opinion counts by the area of retina that it saw: the wider one leads, except in a tight crop."""
+    areas = [opinion.seen_area_px2 for opinion in opinions]
+    return float(np.average([opinion.shares.mean() for opinion in opinions], weights=areas))
 
 
 def attention_at(opinions: list[RiskMap], places: Points) -> Floats:

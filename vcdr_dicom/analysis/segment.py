@@ -6,10 +6,9 @@ import cv2
 import numpy as np
 
 from vcdr_dicom.analysis.contours import Shape, trace
-from vcdr_dicom.analysis.risk import RiskMap
 from vcdr_dicom.analysis.runtime import Model
 from vcdr_dicom.analysis.scene import Scene
-from vcdr_dicom.analysis.signals import OutlinerMap, SegmenterMap, SegmenterScore, sigmoid
+from vcdr_dicom.analysis.signals import SegmenterMap, SegmenterScore, sigmoid
 from vcdr_dicom.analysis.views import View
 from vcdr_dicom.arrays import Floats, Pixels
 
@@ -22,6 +21,8 @@ VIEWS = {
     18: dict.fromkeys((1.0, 0.9, 0.8), _YAP),
 }
 """For each count of views: at each scale, the quarter turns and whether the result is mirrored."""
+CUP_LOGIT_SHIFT = 0.4
+"""An averaged outline is smoother, and so less high, than a grader's. Fitted on validation photographs."""
 
 
 @dataclass(frozen=True)
@@ -46,27 +47,24 @@ class Outlined:
 
 def outline(segmenter: Model, scene: Scene, x: float, y: float, diameter_px: float, *, views: int = 1) -> Outlined:
     view = View(x, y, diameter_px * segmenter.span_discs, segmenter.size)
-    pixels, maps, scores = _look(segmenter, scene, view, views)
+    pixels, logits, scores = _look(segmenter, scene, view, views)
     # A view on its side cannot tell nasal from temporal, and a mirror or a half turn swaps them.
     sides = np.array([(1, 0, -1, 0)[turns] * (-1 if mirrored else 1) for _, turns, mirrored in _plan(views)])
     mean_scores = scores.mean(0)
     mean_scores[SegmenterScore.RIGHT_EYE_LOGIT] = scores[:, SegmenterScore.RIGHT_EYE_LOGIT] @ sides / abs(sides).sum()
-    logits = _mean_unposed(maps, view.size, views)
     return Outlined(view, pixels, *_traced(logits, view), mean_scores, logits)
 
 
-def refine(outliner: Model, scene: Scene, first: Outlined, *, right_eyed: bool, views: int) -> tuple[Outlined, RiskMap]:
-    """Average a confirmed disc's outline with the outliner's, and take the outliner's opinion of the risk."""
+def refine(outliner: Model, scene: Scene, first: Outlined, *, views: int) -> Outlined:
+    """Average a confirmed disc's outline with the outliner's."""
     assert first.disc is not None
     x, y = first.disc.centre
-    # It sees every eye as a right one, so that one costly view gives mirror images the same answer.
-    view = View(x, y, first.disc.diameter * outliner.span_discs, outliner.size, mirrored=not right_eyed)
-    views = views if views > 2 else 1
-    _, maps, _ = _look(outliner, scene, view, views)
-    own = _mean_unposed(maps[:, : OutlinerMap.RISK], view.size, views)
-    logits = (first.logits + view.redraw(own, first.view)) / 2
+    view = View(x, y, first.disc.diameter * outliner.span_discs, outliner.size)
+    _, logits, _ = _look(outliner, scene, view, views)
+    logits = (first.logits + view.redraw(logits, first.view)) / 2
+    logits[..., SegmenterMap.CUP_LOGIT] += CUP_LOGIT_SHIFT
     disc, cup = _traced(logits, first.view)
-    return replace(first, disc=disc, cup=cup, logits=logits), RiskMap(view, maps[0, OutlinerMap.RISK])
+    return replace(first, disc=disc, cup=cup, logits=logits)
 
 
 def disc_and_cup(logits: Floats) -> tuple[Shape | None, Shape | None]:
@@ -90,13 +88,12 @@ def _plan(views: int) -> list[tuple[float, int, bool]]:
 
 
 def _look(network: Model, scene: Scene, view: View, views: int) -> tuple[Pixels, Floats, Floats]:
-    """The view's pixels, and the maps and scores of each of its poses, of which the first is the view itself."""
+    """The view's pixels, the mean of its poses' maps, and each pose's scores."""
     rendered = {scale: scene.render(replace(view, side_px=view.side_px / scale)) for scale in VIEWS[views]}
-    return rendered[1.0], *network([_pose(rendered[scale], turns, flip) for scale, turns, flip in _plan(views)])
-
-
-def _mean_unposed(maps: Floats, size: int, views: int) -> Floats:
-    return np.asarray(np.mean([_undo(one, size, *how) for one, how in zip(maps, _plan(views), strict=True)], 0))
+    plan = _plan(views)
+    maps, scores = network([_pose(rendered[scale], turns, mirrored) for scale, turns, mirrored in plan])
+    logits = np.stack([_undo(one, view.size, *how) for one, how in zip(maps, plan, strict=True)])
+    return rendered[1.0], logits.mean(0), scores
 
 
 def _pose(pixels: Pixels, turns: int, mirrored: bool) -> Pixels:

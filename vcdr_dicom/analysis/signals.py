@@ -25,15 +25,10 @@ REFERENCE_DIAMETER_PX = 24.0
 
 
 class SegmenterMap(IntEnum):
+    """The outliner's too."""
+
     DISC_LOGIT = 0
     CUP_LOGIT = 1
-
-
-class OutlinerMap(IntEnum):
-    DISC_LOGIT = 0
-    CUP_LOGIT = 1
-    RISK = 2
-    """Each place's share in the risk score, which is this map's mean."""
 
 
 class SegmenterScore(IntEnum):

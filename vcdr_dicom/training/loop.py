@@ -53,7 +53,7 @@ def train_stage(samples: Samples, folder: Path, report: Report) -> Network:
             stage.learning_rate * warm_up * math.cos(math.pi / 2 * (step - 1) / steps) ** 2
         )
         tensors = {name: values.to(device) for name, values in batch.items()}
-        with torch.autocast(device.type, torch.bfloat16, enabled=stage.bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=stage.bfloat16 and _has_bfloat16(device)):
             maps, scores = network(tensors["image"].contiguous(memory_format=torch.channels_last))
         losses = LOSSES[stage.task](maps, scores, tensors)
         optimiser.zero_grad()
@@ -69,6 +69,13 @@ def train_stage(samples: Samples, folder: Path, report: Report) -> Network:
     return network.cpu().eval()
 
 
+def _has_bfloat16(device: torch.device) -> bool:
+    """Without such instructions it is emulated, and far slower than 32 bits."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def _restore(stage: Stage, network: Network, optimiser: torch.optim.Optimizer, folder: Path) -> int:
     """Load the stage's own checkpoint, or else the stage that it starts from. Returns the steps already done."""
     if checkpoint_path(folder, stage.name).exists():
@@ -78,7 +85,7 @@ def _restore(stage: Stage, network: Network, optimiser: torch.optim.Optimizer, f
         return int(saved["step"])
     if stage.start_from:
         weights = torch.load(checkpoint_path(folder, stage.start_from), map_location="cpu")["network"]
-        if stage.task == "risk" and len(weights["scores.bias"]) == len(SegmenterScore):
+        if not network.has_decoder and len(weights["scores.bias"]) == len(SegmenterScore):
             for name in ("scores.weight", "scores.bias"):
                 weights[name] = weights[name][[SegmenterScore.RISK]]
         shapes = {name: values.shape for name, values in network.state_dict().items()}

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vcdr_dicom.analysis.signals import ERROR_SCALE, REFERENCE_DIAMETER_PX, LocatorMap, OutlinerMap, SegmenterScore
+from vcdr_dicom.analysis.signals import ERROR_SCALE, REFERENCE_DIAMETER_PX, LocatorMap, SegmenterScore
 
 Batch = dict[str, Tensor]
 cross_entropy = functional.binary_cross_entropy_with_logits
@@ -69,7 +69,8 @@ def segmenter_loss(maps: Tensor, scores: Tensor, batch: Batch) -> dict[str, Tens
 
 
 def outliner_loss(maps: Tensor, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
-    losses, _ = _outline_losses(maps[:, : OutlinerMap.RISK], batch)
+    """The analysis does not use this risk: learning it makes the outliner a good start for a temporal network."""
+    losses, _ = _outline_losses(maps, batch)
     return {**losses, "risk": 3 * _where_known(functional.mse_loss, scores[:, 0], batch["risk"])}
 
 
@@ -77,4 +78,10 @@ def risk_loss(maps: Tensor, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
     return {"risk": functional.mse_loss(scores[:, 0], batch["risk"])}
 
 
-LOSSES = {"locator": locator_loss, "segmenter": segmenter_loss, "outliner": outliner_loss, "risk": risk_loss}
+LOSSES = {
+    "locator": locator_loss,
+    "segmenter": segmenter_loss,
+    "outliner": outliner_loss,
+    "risk": risk_loss,
+    "temporal": risk_loss,
+}

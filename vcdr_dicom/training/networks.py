@@ -11,6 +11,7 @@ from vcdr_dicom.training.recipe import Stage
 
 TYPICAL_RISK = 0.65
 DAMPED_RISK_GAIN = 0.1
+"""The second networks are ConvNeXts, whose last features are so large that an undamped score would leap about."""
 OUTLINER_LOGIT_GAIN = 3.0
 """Lets the edges grow sharp at the low learning rate that a large encoder needs."""
 
@@ -50,10 +51,11 @@ class Network(nn.Module):
             stage.encoder, features_only=True, pretrained=pretrained, drop_path_rate=stage.drop_path or None
         )
         channels = self.encoder.feature_info.channels()  # type: ignore[operator, union-attr]
-        self.task, self.is_unet, self.is_damped = stage.task, stage.decoder == "unet", stage.damped_risk
+        self.task, self.is_unet = stage.task, stage.decoder == "unet"
         self.scores = nn.Conv2d(channels[-1], len(SegmenterScore) if stage.task == "segmenter" else 1, 1)
         nn.init.zeros_(self.scores.weight)
-        if stage.task != "risk":
+        self.has_decoder = stage.task not in ("risk", "temporal")
+        if self.has_decoder:
             unet_widths = (256, 128, 64, 32, 16)
             self.decoder = UnetDecoder([3, *channels], unet_widths) if self.is_unet else LightDecoder(channels)
             width = (unet_widths if self.is_unet else LightDecoder.WIDTHS)[-1]
@@ -69,12 +71,11 @@ class Network(nn.Module):
 
     def _heads(self, images: Tensor, features: list[Tensor]) -> tuple[Tensor, Tensor]:
         score_maps = self.scores(features[-1])
-        if self.is_damped:
+        if self.task in ("outliner", "temporal"):
             score_maps = TYPICAL_RISK + DAMPED_RISK_GAIN * score_maps
-        if self.task == "risk":
+        if not self.has_decoder:
             return score_maps, score_maps.mean((2, 3))
         maps = self.maps(self.decoder([images, *features] if self.is_unet else features))
         if self.task == "outliner":
-            shares = functional.interpolate(score_maps, maps.shape[-2:], mode="bilinear")
-            maps = torch.cat([OUTLINER_LOGIT_GAIN * maps, shares], 1)
+            maps = OUTLINER_LOGIT_GAIN * maps
         return maps, score_maps.mean((2, 3))

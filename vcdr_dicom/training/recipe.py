@@ -15,7 +15,7 @@ class Stage(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str = Field(pattern=r"^[\w-]+$")
-    task: Literal["locator", "segmenter", "outliner", "risk"]
+    task: Literal["locator", "segmenter", "outliner", "risk", "temporal"]
     encoder: str
     """A timm model name."""
     pretrained: bool = True
@@ -30,9 +30,7 @@ class Stage(BaseModel):
     span_discs: PositiveFloat = 1.6
     """The view's width in disc diameters. The locator has no use for it."""
     nasal_discs: PositiveFloat | None = None
-    """How far a risk network's view reaches from the disc's centre to the nasal side. None centres the disc."""
-    damped_risk: bool = False
-    """Start at a typical risk and move gently, as an encoder needs whose last features are large, such as ConvNeXt."""
+    """How far a temporal network's view reaches from the disc's centre to the nasal side."""
     normaliser: Literal["standardise", "flatten_lighting"] = "standardise"
     search_sizes: tuple[PositiveInt, ...] = (224, 480, 96)
     """The sizes at which a locator is shown the whole photograph, in turn."""
@@ -42,7 +40,7 @@ class Stage(BaseModel):
     learning_rate: PositiveFloat = 1e-3
     weight_decay: float = 0.02
     bfloat16: bool = False
-    """Faster on a processor that has instructions for it, and far slower on one that has not."""
+    """Run the encoder in bfloat16 on a processor that has instructions for it."""
     glaucoma_share: float | None = Field(default=None, gt=0, lt=1)
     """Draw this share of glaucoma from every set, so that the camera tells nothing about the disease."""
     glaucoma_in_target: bool = True
@@ -56,10 +54,10 @@ class Stage(BaseModel):
             raise ValueError("give either steps or epochs")
         if any(size % 32 for size in (self.size, *self.search_sizes)):
             raise ValueError("sizes must be multiples of 32")
-        if self.nasal_discs and (self.task != "risk" or not 0.5 < self.nasal_discs < self.span_discs / 2):
-            raise ValueError("nasal_discs is for a risk stage, and lies between 0.5 and half of span_discs")
-        if self.damped_risk and self.task not in ("outliner", "risk"):
-            raise ValueError("damped_risk is for an outliner or a risk stage")
+        if (self.task == "temporal") != (self.nasal_discs is not None):
+            raise ValueError("a temporal stage needs nasal_discs, and no other stage takes it")
+        if self.nasal_discs and not 0.5 < self.nasal_discs < self.span_discs / 2:
+            raise ValueError("nasal_discs must lie between 0.5 and half of span_discs")
         return self
 
 

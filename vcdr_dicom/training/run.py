@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vcdr_dicom.analysis.analyser import Analyser
-from vcdr_dicom.analysis.model_folder import FACTS_FILE, OUTLINER, TASKS, ModelFacts, read_model_folder
+from vcdr_dicom.analysis.model_folder import FACTS_FILE, SECOND_NETWORKS, TASKS, ModelFacts, read_model_folder
 from vcdr_dicom.analysis.options import AnalysisOptions
 from vcdr_dicom.analysis.picture import Picture
 from vcdr_dicom.analysis.runtime import Model
@@ -56,14 +56,13 @@ def assemble(recipe: Recipe, entries: list[Entry], folder: Path) -> ModelFacts:
     """Make `folder` a model folder, of each task's last stage. A task with no stage keeps the shipped network."""
     shipped = read_model_folder(None)
     trained: dict[str, Path] = {stage.task: _exported(folder, stage.name, stage.task) for stage in recipe.stage}
-    kept = dict(shipped.networks)
-    if trained.keys() & {"segmenter", "risk"}:  # The shipped outliner would halve the say of a site's own networks.
-        kept.pop(OUTLINER, None)
+    # A shipped second network would be averaged with the site's own, and take away half of its say or more.
+    kept = {task: path for task, path in shipped.networks.items() if SECOND_NETWORKS.get(task) not in trained}
     networks = kept | trained
     for task, source in networks.items():
         shutil.copyfile(source, folder / f"{task}.onnx")
     facts_file = folder / FACTS_FILE
-    facts = shipped.facts.model_copy(update={"has_outliner": OUTLINER in networks})
+    facts = shipped.facts.model_copy(update={"second_networks": tuple(sorted(networks.keys() & SECOND_NETWORKS))})
     facts_file.write_text(facts.model_dump_json())  # For the moment, so that the networks can be run.
     try:
         analyser = Analyser(AnalysisOptions(model_dir=folder))
@@ -71,7 +70,7 @@ def assemble(recipe: Recipe, entries: list[Entry], folder: Path) -> ModelFacts:
         facts_file.unlink()
     version = f"{date.today():%Y.%m.%d}+{analyser.provenance.model_hash[:8]}"
     threshold = _choose_threshold(analyser, entries, recipe.specificity)
-    facts = ModelFacts(version=version, risk_threshold=threshold, has_outliner=facts.has_outliner)
+    facts = ModelFacts(version=version, risk_threshold=threshold, second_networks=facts.second_networks)
     facts_file.write_text(facts.model_dump_json(indent=2) + "\n")
     return facts
 

@@ -5,4 +5,10 @@ from vcdr_dicom.training.samples.outliner import OutlinerSamples
 from vcdr_dicom.training.samples.risk import RiskSamples
 from vcdr_dicom.training.samples.segmenter import SegmenterSamples
 
-SAMPLES = {"locator": LocatorSamples, "segmenter": SegmenterSamples, "outliner": OutlinerSamples, "risk": RiskSamples}
+SAMPLES = {
+    "locator": LocatorSamples,
+    "segmenter": SegmenterSamples,
+    "outliner": OutlinerSamples,
+    "risk": RiskSamples,
+    "temporal": RiskSamples,
+}

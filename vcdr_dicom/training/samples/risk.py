@@ -31,12 +31,17 @@ class RiskSamples(Samples):
         diameter = self.stage.size * example.diameter_px / view.side_px
         # Strong changes of colour wipe out the nerve fibres' faint sheen, so half are gentle.
         pixels = augment.recolour(rng, view.render(example.pixels), rng.choice([0.4, 1.0]))
+        # The quality gate judges only the disc, so a wider view must learn to pass over what lies around it.
+        if self.stage.nasal_discs and rng.random() < 0.4:
+            pixels = artefacts.add_blemishes(rng, pixels, disc, diameter)
         # Diseased eyes in the training sets are often hazy: blur must not come to mean glaucoma.
         if rng.random() < 0.25:
             pixels = augment.blur(rng, pixels, diameter * log_uniform(rng, 0.006, 0.035))
         if rng.random() < 0.6:
             pixels = augment.cheap_sensor(rng, pixels, log_uniform(rng, 0.45, 1))
         # Nor must the field's edge: a clinic may frame healthy and suspect eyes differently.
+        if self.stage.nasal_discs and rng.random() < 0.35:
+            pixels = artefacts.nasal_edge(rng, pixels, disc, diameter)
         if rng.random() < 0.35:
             reach = log_uniform(rng, 1, self.stage.span_discs / 1.6) if self.stage.nasal_discs else 1
             pixels = artefacts.field_edge(rng, pixels, 0.53 * diameter * reach, disc)
