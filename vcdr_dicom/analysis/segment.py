@@ -103,8 +103,4 @@ def _pose(pixels: Pixels, turns: int, mirrored: bool) -> Pixels:
 def _undo(maps: Floats, size: int, scale: float, turns: int, mirrored: bool) -> Floats:
     """Bring one view's maps back to the unposed view, at its full size."""
     upright = np.ascontiguousarray(np.rot90(maps.transpose(1, 2, 0)[:, :: -1 if mirrored else 1], -turns))
-    step = len(upright) * scale / size
-    offset = (len(upright) - 1) / 2 - step * (size - 1) / 2
-    matrix = np.array([[step, 0, offset], [0, step, offset]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(upright, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return View(0, 0, size / scale, len(upright)).redraw(upright, View(0, 0, size, size))
