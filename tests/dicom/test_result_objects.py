@@ -398,16 +398,15 @@ def test_every_review_in_force_is_named_with_its_comment(tmp_path):
             assert words in said_by(dataset)
 
 
-def test_encoding_each_code_once_changes_no_byte(monkeypatch):
-    reviewed = apply_reviews(findings(), [review(eye="R", comment="試験")])
-    quick = build_sr(HEADER, reviewed, "key")
-    monkeypatch.setattr("vcdr_dicom.dicom.write.sr_document.encode_codes", lambda report: None)
-    plain = build_sr(HEADER, reviewed, "key")
-    for element in quick.group_dataset(0x0008):
-        if element.VR in ("DA", "TM"):
-            plain.add(element)
-    plain.ContributingEquipmentSequence = quick.ContributingEquipmentSequence
-    assert encode(quick) == encode(plain)
+def test_objects_are_encoded_to_the_bytes_that_pydicom_alone_gives():
+    reviewed = apply_reviews(findings(), [review(eye="R", reviewer="Zoë", comment="試験")])
+    header = replace(HEADER, accession_issuer=("Clínica", "1.2.3", "ISO"))
+    built = build_results(header, reviewed, "key", [reference_to(photograph())], with_picture=True)
+    assert list(built) == ["seg", "sr", "picture"]
+    for dataset in built.values():
+        quick = encode(dataset)
+        pydicom.dcmwrite(plain := io.BytesIO(), dataset, enforce_file_format=True)
+        assert quick == plain.getvalue()
 
 
 def test_long_names_and_comments_still_give_valid_objects(tmp_path):

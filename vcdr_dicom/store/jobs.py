@@ -5,14 +5,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import IntEnum, StrEnum
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Engine,
     Executable,
     Text,
     and_,
+    bindparam,
     case,
     cast,
     delete,
@@ -90,6 +93,26 @@ _JOB_COLUMNS = columns_of(Job, jobs)
 _INSERT = insert(jobs)
 _NO_LEASE = {"lease_owner": None, "lease_until": None}
 
+# What every job runs is built once: building a statement takes several times as long as running it.
+IS_DUE = and_(
+    jobs.c.state == JobState.WAITING,
+    jobs.c.lane == bindparam("in_lane"),
+    # Naming the priorities lets the index skip the jobs that are not due, however many they are.
+    jobs.c.priority.in_([literal(int(each)) for each in Priority]),
+    jobs.c.due_at <= bindparam("now", callable_=now),
+)
+"""Takes the parameter `in_lane`."""
+_ANY_DUE = select(jobs.c.id).where(IS_DUE).limit(1)
+_MOST_URGENT = _ANY_DUE.order_by(jobs.c.priority, jobs.c.due_at).with_for_update(skip_locked=True)
+_TAKE = (
+    update(jobs)
+    .where(jobs.c.id == bindparam("job_id"))
+    .values(state=JobState.RUNNING, attempts=jobs.c.attempts + 1)
+    .returning(*_JOB_COLUMNS)
+)
+_STILL_HELD = and_(jobs.c.id == bindparam("job_id"), jobs.c.lease_owner == bindparam("holder"))
+_CHANGE, _DROP = update(jobs).where(_STILL_HELD), delete(jobs).where(_STILL_HELD)
+
 
 def after(seconds: float) -> datetime:
     return now() + timedelta(seconds=seconds)
@@ -125,7 +148,12 @@ def enqueue(conn: Connection, kind: str, subject: str, **options: Any) -> None:
     One of the same kind and subject starts afresh, and no less urgent. If it is running, that attempt loses its lease.
     """
     row = waiting_row(kind, subject, **options)
-    conn.execute(_afresh(upsert(conn, jobs).values(row), row))
+    conn.execute(_enqueuing(conn.engine, tuple(row)), row)
+
+
+@lru_cache(maxsize=1)
+def _enqueuing(engine: Engine, columns: tuple[str, ...]) -> Executable:
+    return _afresh(upsert(engine, jobs), columns)
 
 
 def enqueue_for_patients(conn: Connection, kind: str, prefix: str, keys: Sequence[int], **options: Any) -> None:
@@ -165,14 +193,8 @@ def add_job(conn: Connection, kind: str, subject: str, **options: Any) -> None:
     conn.execute(_INSERT, waiting_row(kind, subject, **options))
 
 
-def is_due(lane: str) -> ColumnElement[bool]:
-    # Naming the priorities lets the index skip the jobs that are not due, however many they are.
-    waiting = jobs.c.state == JobState.WAITING, jobs.c.lane == lane, jobs.c.priority.in_(list(map(int, Priority)))
-    return and_(*waiting, jobs.c.due_at <= now())
-
-
 def any_due(conn: Connection, lane: str) -> bool:
-    return conn.scalar(select(jobs.c.id).where(is_due(lane)).limit(1)) is not None
+    return conn.scalar(_ANY_DUE, {"in_lane": lane}) is not None
 
 
 def is_queued(conn: Connection, kind: JobKind, subject: str) -> bool:
@@ -194,7 +216,7 @@ def give_to_visit(conn: Connection, job: Job, visit_id: int) -> None:
 
 
 def count_due(conn: Connection, lane: str) -> int:
-    return conn.execute(select(func.count()).select_from(jobs).where(is_due(lane))).scalar_one()
+    return conn.execute(select(func.count()).select_from(jobs).where(IS_DUE), {"in_lane": lane}).scalar_one()
 
 
 def first_analysis_running(conn: Connection, due_before: datetime) -> bool:
@@ -209,25 +231,21 @@ def put_behind_live_work(conn: Connection, sop_instance_uids: Collection[str]) -
 
 def claim(conn: Connection, lane: str, owner: str, lease_seconds: float) -> Job | None:
     """Take the most urgent due job. `owner` must be new for every claim: it is the proof of the lease."""
-    due = select(jobs.c.id).where(is_due(lane)).order_by(jobs.c.priority, jobs.c.due_at).limit(1)
-    job_id = conn.scalar(due.with_for_update(skip_locked=True))
+    job_id = conn.scalar(_MOST_URGENT, {"in_lane": lane})
     if job_id is None:
         return None
-    lease = {"lease_owner": owner, "lease_until": after(lease_seconds)}
-    taken = (
-        update(jobs).where(jobs.c.id == job_id).values(state=JobState.RUNNING, attempts=jobs.c.attempts + 1, **lease)
-    )
-    return Job(*conn.execute(taken.returning(*_JOB_COLUMNS)).one())
+    lease = {"job_id": job_id, "lease_owner": owner, "lease_until": after(lease_seconds)}
+    return Job(*conn.execute(_TAKE, lease).one())
 
 
 def renew(conn: Connection, job: Job, lease_seconds: float) -> bool:
     """False if the lease was lost."""
-    return bool(conn.execute(update(jobs).where(_still_held(job)).values(lease_until=after(lease_seconds))).rowcount)
+    return _if_held(conn, _CHANGE, job, lease_until=after(lease_seconds))
 
 
 def drop(conn: Connection, job: Job) -> bool:
     """End the job; False if the lease was lost."""
-    return bool(conn.execute(delete(jobs).where(_still_held(job))).rowcount)
+    return _if_held(conn, _DROP, job)
 
 
 def put_off(conn: Connection, job: Job, seconds: float, error: str | None, *, counts: bool = True) -> bool:
@@ -267,8 +285,8 @@ def explain_other_lanes(conn: Connection, served: list[str], reason: str) -> Non
 
 
 def _release(conn: Connection, job: Job, **values: object) -> bool:
-    return bool(conn.execute(update(jobs).where(_still_held(job)).values(**values, **_NO_LEASE)).rowcount)
+    return _if_held(conn, _CHANGE, job, **values, **_NO_LEASE)
 
 
-def _still_held(job: Job) -> ColumnElement[bool]:
-    return and_(jobs.c.id == job.id, jobs.c.lease_owner == job.lease_owner)
+def _if_held(conn: Connection, statement: Executable, job: Job, **values: object) -> bool:
+    return bool(conn.execute(statement, {"job_id": job.id, "holder": job.lease_owner, **values}).rowcount)

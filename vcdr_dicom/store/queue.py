@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, case, delete, func, or_, select, update
 
 from vcdr_dicom.store import audit
-from vcdr_dicom.store.jobs import WORK_LANE, JobKind, JobState, after, is_due
+from vcdr_dicom.store.jobs import IS_DUE, WORK_LANE, JobKind, JobState, after
 from vcdr_dicom.store.records.objects import DeliveryState, cancel_deliveries
 from vcdr_dicom.store.rows import columns_of, read_all
 from vcdr_dicom.store.schema.columns import CLOCK_SKEW, now
@@ -130,11 +130,11 @@ def queue_stats(conn: Connection) -> list[LaneStats]:
 def is_stalled(conn: Connection) -> bool:
     """Whether work has been due for a minute while no worker ran or finished any."""
     limit = after(-STALL_SECONDS)
-    overdue = select(jobs.c.id).where(is_due(WORK_LANE), jobs.c.due_at < limit)
+    overdue = select(jobs.c.id).where(IS_DUE, jobs.c.due_at < limit)
     running = select(jobs.c.id).where(
         jobs.c.state == JobState.RUNNING, jobs.c.lane == WORK_LANE, jobs.c.lease_until > now()
     )
-    if not conn.scalar(select(overdue.exists())) or conn.scalar(select(running.exists())):
+    if not conn.scalar(select(overdue.exists()), {"in_lane": WORK_LANE}) or conn.scalar(select(running.exists())):
         return False
     newest = (select(table.c.created_at).order_by(table.c.id.desc()).limit(1) for table in (results, objects))
     return not any(limit <= moment <= now() + CLOCK_SKEW for query in newest for moment in conn.scalars(query))

@@ -17,12 +17,14 @@ def columns_of(record: "type[DataclassInstance]", table: Table) -> list[Column[A
     return [table.c[field.name] for field in fields(record) if field.name in table.c]
 
 
-def read_all(conn: Connection, record: Callable[..., Record], statement: Executable) -> list[Record]:
-    return [record(**row) for row in conn.execute(statement).mappings()]
+def read_all(conn: Connection, record: Callable[..., Record], statement: Executable, **bound: object) -> list[Record]:
+    return [record(**row) for row in conn.execute(statement, bound).mappings()]
 
 
-def read_first(conn: Connection, record: Callable[..., Record], statement: Executable) -> Record | None:
-    row = conn.execute(statement).mappings().first()
+def read_first(
+    conn: Connection, record: Callable[..., Record], statement: Executable, **bound: object
+) -> Record | None:
+    row = conn.execute(statement, bound).mappings().first()
     return None if row is None else record(**row)
 
 

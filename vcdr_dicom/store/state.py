@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from vcdr_dicom.store.database import upsert
 from vcdr_dicom.store.schema.visits import site_state
 
+_VALUE = select(site_state.c.value).where(site_state.c.name == bindparam("name"))
+
 
 def read_state(conn: Connection, name: str) -> Any:
-    return conn.scalar(select(site_state.c.value).where(site_state.c.name == name))
+    return conn.scalar(_VALUE, {"name": name})
 
 
 def write_state(conn: Connection, name: str, value: object) -> None:

@@ -6,15 +6,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone
+from functools import cache
 from typing import Any, Self
 
 from pydicom import DataElement, Dataset, FileMetaDataset, config, dcmwrite
 from pydicom.datadict import dictionary_VR
+from pydicom.tag import BaseTag, Tag
 from pydicom.uid import ExplicitVRLittleEndian
 
 from vcdr_dicom import PRODUCT, __version__
 from vcdr_dicom.dicom.read.header import Header
 from vcdr_dicom.dicom.uids import derive_uid
+from vcdr_dicom.dicom.write.sequences import with_encoded_sequences
 
 _FORBIDDEN_IN_TEXT = re.compile(r"[\x00-\x09\x0b\x0e-\x1f\x7f-\x9f]")
 _LONG_TEXT_BYTES = 10240
@@ -55,12 +58,18 @@ def by_study(references: Iterable[Reference]) -> list[Dataset]:
 
 def item(**attributes: Any) -> Dataset:
     """A dataset of the attributes whose value is not None."""
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        if value is not None:
-            # What identifies the source is copied even where it breaks a rule, and pydicom's warning would quote it.
-            dataset.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
-    return dataset
+    # What identifies the source is copied even where it breaks a rule, and pydicom's warning would quote it.
+    elements = (
+        DataElement(*_tag_and_vr(keyword), value, validation_mode=config.IGNORE)
+        for keyword, value in attributes.items()
+        if value is not None
+    )
+    return Dataset({element.tag: element for element in elements})
+
+
+@cache
+def _tag_and_vr(keyword: str) -> tuple[BaseTag, str]:
+    return Tag(keyword), dictionary_VR(keyword)
 
 
 def plain_text(text: str) -> str:
@@ -128,7 +137,7 @@ def restamp(dataset: Dataset) -> None:
 def encode(dataset: Dataset) -> bytes:
     """As a DICOM file."""
     buffer = io.BytesIO()
-    dcmwrite(buffer, dataset, enforce_file_format=True)
+    dcmwrite(buffer, with_encoded_sequences(dataset), enforce_file_format=True)
     return buffer.getvalue()
 
 

@@ -15,7 +15,6 @@ from vcdr_dicom.dicom.uids import derive_uid
 from vcdr_dicom.dicom.write import codes
 from vcdr_dicom.dicom.write.codes import Code
 from vcdr_dicom.dicom.write.objects import Reference, by_study, item, new_object, person_name, plain_text, restamp
-from vcdr_dicom.dicom.write.sr_encoding import encode_codes
 
 _ORGANISATION = f"Reviewers of {PRODUCT} at this site"
 _READ_FROM_EVIDENCE = (
@@ -77,7 +76,6 @@ def new_report(
     report.update(root)
     report.update(common)
     restamp(report)
-    encode_codes(report)
     return report
 
 
@@ -112,11 +110,16 @@ def _verifying_observer(verifier: Verifier) -> Dataset:
 def observers(verifiers: Sequence[Verifier]) -> sr.ObservationContext:
     """The product, and the last verifier."""
     person = sr.PersonObserverIdentifyingAttributes(name=person_name(verifiers[-1].name)) if verifiers else None
-    device = sr.DeviceObserverIdentifyingAttributes(uid=derive_uid(PRODUCT), name=PRODUCT)
     return sr.ObservationContext(
         observer_person_context=sr.ObserverContext(concept(codes.PERSON), person) if person else None,
-        observer_device_context=sr.ObserverContext(concept(codes.DEVICE), device),
+        observer_device_context=_device(),
     )
+
+
+@cache
+def _device() -> sr.ObserverContext:
+    device = sr.DeviceObserverIdentifyingAttributes(uid=derive_uid(PRODUCT), name=PRODUCT)
+    return sr.ObserverContext(concept(codes.DEVICE), device)
 
 
 @cache
@@ -129,7 +132,9 @@ def text(name: Code, value: str, relationship: str = "CONTAINS") -> sr.TextConte
     return sr.TextContentItem(concept(name), plain_text(value), relationship)
 
 
+@cache
 def coded(name: Code, value: Code, relationship: str = "CONTAINS") -> sr.CodeContentItem:
+    """Shared between reports: never change one."""
     return sr.CodeContentItem(concept(name), concept(value), relationship)
 
 

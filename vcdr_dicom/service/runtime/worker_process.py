@@ -1,5 +1,6 @@
 """Setting up a process that analyses, in either mode."""
 
+import gc
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
@@ -25,6 +26,8 @@ def prepare_worker(settings: Settings) -> Context:
     cv2.setNumThreads(1)
     context = Context(settings, inference_threads=1)
     _ = context.analyser
+    # What is loaded stays for good, and the collector would search it again every few photographs.
+    gc.freeze()
     return context
 
 

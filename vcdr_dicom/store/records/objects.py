@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, insert, or_, select, update
 
 from vcdr_dicom.store.database import upsert
 from vcdr_dicom.store.jobs import JobKind, add_job
@@ -87,16 +87,23 @@ class Delivery:
 _OBJECTS = select(*columns_of(StoredObject, objects), results.c.instance_id).outerjoin_from(
     objects, results, objects.c.result_id == results.c.id
 )
+# Built once, since each photograph runs them several times.
+_WITH_UID = select(objects.c.id).where(objects.c.sop_instance_uid == bindparam("uid"))
+_INSERT = insert(objects).returning(objects.c.id)
+_TO_DELIVER = _OBJECTS.join(deliveries, deliveries.c.object_id == objects.c.id).where(
+    deliveries.c.id == bindparam("delivery_id")
+)
+_ANSWER = update(deliveries).where(deliveries.c.id == bindparam("delivery_id"))
 
 
 def add_object(
     conn: Connection, item: SpooledObject, *, patient_key: int | None, result_id: int | None, visit_id: int | None
 ) -> int | None:
     """None for a UID that is known."""
-    if conn.scalar(select(objects.c.id).where(objects.c.sop_instance_uid == item.sop_instance_uid)):
+    if conn.scalar(_WITH_UID, {"uid": item.sop_instance_uid}):
         return None
     row = asdict(item) | {"patient_key": patient_key, "result_id": result_id, "visit_id": visit_id}
-    object_id: int = conn.execute(insert(objects).returning(objects.c.id), row).scalar_one()
+    object_id: int = conn.execute(_INSERT, row).scalar_one()
     return object_id
 
 
@@ -112,17 +119,14 @@ def lane_of(destination: str) -> str:
 
 
 def object_to_deliver(conn: Connection, delivery_id: int | None) -> StoredObject | None:
-    query = _OBJECTS.join(deliveries, deliveries.c.object_id == objects.c.id).where(deliveries.c.id == delivery_id)
-    return read_first(conn, StoredObject, query)
+    return read_first(conn, StoredObject, _TO_DELIVER, delivery_id=delivery_id)
 
 
 def record_answer(
     conn: Connection, delivery_id: int | None, state: DeliveryState, status: int | None, detail: str
 ) -> None:
-    answer = update(deliveries).where(deliveries.c.id == delivery_id)
-    if state is DeliveryState.PENDING:
-        answer = answer.where(deliveries.c.state != DeliveryState.CANCELLED)
-    conn.execute(answer.values(state=state, status_code=status, detail=detail))
+    answer = _ANSWER.where(deliveries.c.state != DeliveryState.CANCELLED) if state is DeliveryState.PENDING else _ANSWER
+    conn.execute(answer, {"delivery_id": delivery_id, "state": state, "status_code": status, "detail": detail})
 
 
 def cancel_deliveries(conn: Connection, delivery_ids: Collection[int | None]) -> set[int]:
