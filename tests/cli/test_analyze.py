@@ -17,7 +17,7 @@ from tests.support.service import VCDR, environment, run_vcdr
 from tests.support.validators import dciodvfy_errors
 from vcdr_dicom.analysis.findings import NOTICE
 from vcdr_dicom.cli.main import app
-from vcdr_dicom.service.batch.folders import find_inputs
+from vcdr_dicom.service.batch.inputs import find_inputs
 
 NUMBERS = ("vcdr", "risk", "refer", "disc_x", "disc_y", "disc_height_px")
 NAME = "Test^Patient=試験^患者"

@@ -17,8 +17,8 @@ from vcdr_dicom.api.result import Result, result_of
 from vcdr_dicom.api.sources import FilePath, Source, readable
 from vcdr_dicom.errors import InputError
 from vcdr_dicom.service.batch.files import FileOutcome, Readable, analyse_file
-from vcdr_dicom.service.batch.folders import files_under
-from vcdr_dicom.service.batch.threads import MOST_THREADS, in_order, usable_cores
+from vcdr_dicom.service.batch.inputs import files_under
+from vcdr_dicom.service.batch.threads import MOST_THREADS, in_order, threads_for, usable_cores
 from vcdr_dicom.settings import PREFIX, read_settings, settings_file
 
 _LOADING = threading.Lock()
@@ -46,7 +46,7 @@ def analyze_many(sources: Iterable[Source] | Source, *, config: FilePath | None 
     status "error", and the rest go on.
     """
     analyser = _analyser(config)
-    threads = max(min(usable_cores(), MOST_THREADS), analyser.concurrency)
+    threads = max(threads_for(MOST_THREADS), analyser.concurrency)
 
     def work(item: tuple[Readable, bool] | InputError) -> Result:
         if isinstance(item, InputError):

@@ -1,18 +1,26 @@
 """The options that the commands which list records share."""
 
 import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, WorkbookOption
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, WorkbookOption, open_context, reader_for
+from vcdr_dicom.cli.output import print_records
 from vcdr_dicom.errors import VcdrError
 
 if TYPE_CHECKING:
-    from vcdr_dicom.store.queries.filters import Scope
+    from pydantic import BaseModel
+
+    from vcdr_dicom.service.results.reader import Reader
+    from vcdr_dicom.store.queries.filters import EventFilters, ResultFilters, Scope, VisitFilters
 
 AnyFilters = TypeVar("AnyFilters", bound="Scope")
+ListFilters = TypeVar("ListFilters", bound="VisitFilters | ResultFilters | EventFilters")
+AnyPage = TypeVar("AnyPage")
 TABLE_ROWS = 50
 
 Search = Annotated[str | None, typer.Option(help="The start of a patient's name or ID, or an accession number.")]
@@ -71,6 +79,37 @@ def with_options(*groups: Callable[..., None]) -> Callable[[Callable[..., None]]
         return run
 
     return decorate
+
+
+@dataclass(frozen=True)
+class Listing(Generic[ListFilters]):
+    """What a command was asked to list."""
+
+    reader: "Reader"
+    filters: ListFilters
+    options: dict[str, Any]
+
+    @property
+    def is_export(self) -> bool:
+        return any(self.options[form] for form in ("as_json", "as_csv", "workbook"))
+
+    def export(
+        self, model: type["BaseModel"], read: Callable[[ListFilters, int | None], Iterable["BaseModel"]]
+    ) -> None:
+        limit, workbook = self.options["limit"], self.options["workbook"]
+        if workbook:
+            self.reader.check_fits_sheet(self.filters, limit)
+        print_records(model, read(self.filters, limit), as_csv=self.options["as_csv"], workbook=workbook)
+
+    def first_page(self, read: Callable[[ListFilters, None, int], AnyPage], **narrower: object) -> AnyPage:
+        return read(self.filters.model_copy(update=narrower), None, self.options["limit"] or TABLE_ROWS)
+
+
+@contextmanager
+def open_listing(kind: type[ListFilters], options: dict[str, Any]) -> Iterator[Listing[ListFilters]]:
+    filters = filters_of(kind, options)
+    with open_context(options["config"], options["data_dir"]) as context:
+        yield Listing(reader_for(context), filters, options)
 
 
 def filters_of(kind: type[AnyFilters], options: dict[str, Any]) -> AnyFilters:

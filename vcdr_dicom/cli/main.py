@@ -1,5 +1,6 @@
 """The entry point, and the list of commands."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -85,3 +86,6 @@ def main() -> None:
     except VcdrError as error:
         print(f"vcdr: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        # Else Python searches all that the libraries hold for cycles as it exits, which takes a sixth of most commands.
+        gc.freeze()

@@ -2,7 +2,7 @@
 
 import gc
 import getpass
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +13,7 @@ from vcdr_dicom.errors import VcdrError
 
 if TYPE_CHECKING:
     from vcdr_dicom.service.context import Context
+    from vcdr_dicom.service.results.reader import Reader
 
 ConfigOption = Annotated[Path | None, typer.Option("--config", help="The settings file. [default: $VCDR_CONFIG]")]
 DataDirOption = Annotated[
@@ -54,11 +55,14 @@ def make_folder(folder: Path) -> None:
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """For work on a large table. Searching its records for cycles again and again takes a third of the time."""
+    """For importing libraries or reading a large table. Searching them for cycles takes up to a third of the time."""
     gc.disable()
     try:
         yield
     finally:
+        # This passes all that was made to the oldest generation, unsearched.
+        gc.freeze()
+        gc.unfreeze()
         gc.enable()
 
 
@@ -72,3 +76,17 @@ def as_share(option: str, given: float) -> float:
 def operator() -> str:
     """Who runs this command, for the audit log."""
     return f"cli:{getpass.getuser()}"
+
+
+def reader_for(context: "Context") -> "Reader":
+    from vcdr_dicom.service.results.reader import Reader
+
+    return Reader(context, operator(), "cli")
+
+
+def note_shown(context: "Context", what: str, **shown: Iterable[int | None]) -> None:
+    """The keywords are those of `audit.LISTS`."""
+    rows = {kind: list(numbers) for kind, numbers in shown.items()}
+    # Monitors run these commands all day, and an empty list shows nobody.
+    if any(rows.values()):
+        reader_for(context).note("viewed", what, shown=rows)

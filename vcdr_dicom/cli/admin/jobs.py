@@ -1,20 +1,19 @@
 """`vcdr jobs` and `vcdr notices`: what waits, what failed, and what an administrator has to see to."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, open_context, operator
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, note_shown, open_context, operator
 from vcdr_dicom.cli.output import print_rows, printable
 from vcdr_dicom.clock import when
 from vcdr_dicom.errors import VcdrError
 
 if TYPE_CHECKING:
-    from vcdr_dicom.service.context import Context
     from vcdr_dicom.store.records.notices import Notice
 
 jobs_app = typer.Typer(help="List the jobs that wait or failed, and retry them.")
@@ -45,6 +44,7 @@ def list_jobs(
     """List unfinished jobs, failed ones first, each with its last error."""
     if hand_on(command, config=config, data_dir=data_dir):
         return
+    from vcdr_dicom.service.results.reader import subjects
     from vcdr_dicom.store import queue
     from vcdr_dicom.store.records import notices
 
@@ -52,7 +52,7 @@ def list_jobs(
         with context.db.read() as conn:
             rows, lanes = queue.list_jobs(conn, state, limit), queue.queue_stats(conn)
             open_notices = [] if as_json else notices.open_notices(conn)
-        _note_shown(context, [*rows, *open_notices])
+        note_shown(context, "queue", **subjects([*rows, *open_notices]))
     if as_json:
         # Monitors keep these lines in their logs.
         _print_json({name: value for name, value in vars(row).items() if name not in _NAMING} for row in rows)
@@ -115,12 +115,13 @@ def list_notices(
 ) -> None:
     if hand_on(command, config=config, data_dir=data_dir):
         return
+    from vcdr_dicom.service.results.reader import subjects
     from vcdr_dicom.store.records import notices
 
     with open_context(config, data_dir) as context:
         with context.db.read() as conn:
             rows = notices.open_notices(conn, limit)
-        _note_shown(context, rows)
+        note_shown(context, "queue", **subjects(rows))
     if as_json:
         _print_json(map(vars, rows))
     elif rows:
@@ -167,14 +168,6 @@ def hand_on(command: typer.Context, **options: object) -> bool:
     if command.invoked_subcommand:
         command.default_map = {command.invoked_subcommand: options}
     return bool(command.invoked_subcommand)
-
-
-def _note_shown(context: "Context", rows: Sequence[object]) -> None:
-    from vcdr_dicom.service.results.reader import Reader, subjects
-
-    # Monitors run these commands all day, and an empty list shows nobody.
-    if rows:
-        Reader(context, operator(), "cli").note("viewed", "queue", shown=subjects(rows))
 
 
 def _print_json(rows: Iterable[dict[str, Any]]) -> None:

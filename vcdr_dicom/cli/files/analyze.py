@@ -1,5 +1,6 @@
 """`vcdr analyze`: photographs in files, without the service."""
 
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption, make_folder
+from vcdr_dicom.cli.options import ConfigOption, make_folder, without_collection
 from vcdr_dicom.cli.output import printable
 from vcdr_dicom.errors import VcdrError
 
@@ -28,23 +29,26 @@ def analyze(
     config: ConfigOption = None,
 ) -> None:
     """Measure photographs in files. The exit status is 1 if any file ends in an error."""
-    import json
+    with without_collection():
+        from vcdr_dicom.cli.files.loading import start_loading
+        from vcdr_dicom.service.batch.inputs import find_inputs
+        from vcdr_dicom.settings import load_settings
 
-    from vcdr_dicom.analysis.findings import Status
-    from vcdr_dicom.cli.files.analyze_text import describe, describe_batch
-    from vcdr_dicom.service.batch.folders import Batch, find_inputs
-    from vcdr_dicom.service.batch.visits import decide_files
-    from vcdr_dicom.settings import load_settings
+        settings = load_settings(config)
+        inputs = find_inputs(paths)
+        if not inputs:
+            raise VcdrError("there are no files in the folders given")
+        for folder in filter(None, (out, overlay)):
+            make_folder(folder)
+        loading = start_loading(settings.analysis, at_once=len(inputs))
 
-    settings = load_settings(config)
-    inputs = find_inputs(paths)
-    if not inputs:
-        raise VcdrError("there are no files in the folders given")
-    for folder in filter(None, (out, overlay)):
-        make_folder(folder)
+        from vcdr_dicom.analysis.findings import Status
+        from vcdr_dicom.cli.files.analyze_text import describe, describe_batch
+        from vcdr_dicom.service.batch.folders import Batch
+        from vcdr_dicom.service.batch.visits import decide_files
 
     outcomes, has_error = [], False
-    for outcome in _with_progress(Batch(settings.analysis, out, overlay).run(inputs), len(inputs)):
+    for outcome in _with_progress(Batch(loading.result(), out, overlay).run(inputs), len(inputs)):
         has_error |= outcome.status is Status.ERROR
         print(json.dumps(outcome.line()) if as_json else describe(outcome), flush=True)
         if out or not as_json:

@@ -1,11 +1,12 @@
 """`vcdr compare`: two photographs in files, without the service."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption, make_folder
+from vcdr_dicom.cli.options import ConfigOption, make_folder, without_collection
 from vcdr_dicom.errors import VcdrError
 
 if TYPE_CHECKING:
@@ -21,7 +22,9 @@ def compare(
     config: ConfigOption = None,
 ) -> None:
     """Tell whether two photographs show the same eye, and how its ratios changed from A to B."""
-    import json
+    if overlay:
+        _check_overlay(overlay, a, b)
+    outcomes = _analyse(a, b, config)
 
     from vcdr_dicom.analysis.findings import NOTICE
     from vcdr_dicom.analysis.retina import comparison
@@ -29,9 +32,6 @@ def compare(
     from vcdr_dicom.analysis.retina.match import Match
     from vcdr_dicom.cli.files.analyze_text import describe
 
-    if overlay:
-        _check_overlay(overlay, a, b)
-    outcomes = _analyse(a, b, config)
     measured = [
         comparison.Measured(one.picture, one.findings, one.findings.measurement)
         for one in outcomes.values()
@@ -72,13 +72,17 @@ def compare(
 
 
 def _analyse(a: Path, b: Path, config: Path | None) -> dict[str, "FileOutcome"]:
-    from vcdr_dicom.analysis.analyser import Analyser
-    from vcdr_dicom.analysis.findings import Status
-    from vcdr_dicom.cli.output import printable
-    from vcdr_dicom.service.batch.files import analyse_file
-    from vcdr_dicom.settings import load_settings
+    with without_collection():
+        from vcdr_dicom.cli.files.loading import start_loading
+        from vcdr_dicom.settings import load_settings
 
-    analyser = Analyser(load_settings(config).analysis)
+        loading = start_loading(load_settings(config).analysis, at_once=1)
+
+        from vcdr_dicom.analysis.findings import Status
+        from vcdr_dicom.cli.output import printable
+        from vcdr_dicom.service.batch.files import analyse_file
+
+    analyser = loading.result()
     outcomes = {"A": analyse_file(a, analyser), "B": analyse_file(b, analyser)}
     for one in outcomes.values():
         if one.status is Status.ERROR:

@@ -2,14 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vcdr_dicom.cli.options import operator
+from vcdr_dicom.cli.options import operator, reader_for
 from vcdr_dicom.cli.output import printable
 
 if TYPE_CHECKING:
@@ -28,11 +28,10 @@ def correct(context: "Context", propose: "Propose", *, yes: bool, as_json: bool)
     """The question goes to standard error, so that the output holds only the changes made."""
     from vcdr_dicom.service.identity.manual.history import listed
     from vcdr_dicom.service.identity.manual.proposals import ask, carry_out
-    from vcdr_dicom.service.results.reader import Reader
 
     seen = None
     if not yes:
-        proposal, seen = ask(context, Reader(context, operator(), "cli"), propose)
+        proposal, seen = ask(context, reader_for(context), propose)
         lines = [line for record in proposal.records for line in lines_of(record)]
         for line in (*lines, "", *(f"Warning: {each}" for each in proposal.warnings), proposal.effect):
             typer.echo(printable(line), err=True)
@@ -48,14 +47,6 @@ def correct(context: "Context", propose: "Propose", *, yes: bool, as_json: bool)
             print(printable(f"Undone: {change.sentence}"))
         else:
             print(printable(f"{change.sentence} To take it back: vcdr changes undo {change.id}"))
-
-
-def note_shown(context: "Context", what: str, patient_keys: Iterable[int | None]) -> None:
-    from vcdr_dicom.service.results.reader import Reader
-
-    # Monitors run these commands all day, and an empty list shows nobody.
-    if keys := list(patient_keys):
-        Reader(context, operator(), "cli").note("viewed", what, shown={"patients": keys})
 
 
 def lines_of(record: "Record") -> Iterator[str]:

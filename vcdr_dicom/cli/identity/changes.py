@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from vcdr_dicom.cli.admin.jobs import LimitOption, hand_on
-from vcdr_dicom.cli.identity.asking import LARGEST, YesOption, correct, note_shown, print_json
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, open_context
+from vcdr_dicom.cli.identity.asking import LARGEST, YesOption, correct, print_json
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, note_shown, open_context
 from vcdr_dicom.cli.output import print_rows
 
 app = typer.Typer(help="List merges, moves, withdrawals and settled doubts, and undo them.")
@@ -31,7 +31,7 @@ def list_changes(
         with context.db.read() as conn:
             keys = None if patient is None else [each.id for each in records_with_id(conn, patient.strip())]
             changes = recent_changes(conn, keys, limit)
-        note_shown(context, "changes", records_named(changes))
+        note_shown(context, "changes", patients=records_named(changes))
     if as_json:
         for change in changes:
             print_json(vars(change))

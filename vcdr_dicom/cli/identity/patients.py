@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from vcdr_dicom.cli.admin.jobs import LimitOption
-from vcdr_dicom.cli.identity.asking import LARGEST, YesOption, correct, fields_of, lines_of, note_shown, print_json
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, open_context
+from vcdr_dicom.cli.identity.asking import LARGEST, YesOption, correct, fields_of, lines_of, print_json
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, note_shown, open_context
 from vcdr_dicom.cli.output import printable
 from vcdr_dicom.errors import VcdrError
 
@@ -33,7 +33,7 @@ def find(
     with open_context(config, data_dir) as context:
         with context.db.read() as conn:
             records = [record_of(conn, each) for each in find_patients(conn, text.strip(), limit)]
-        note_shown(context, "records", (record.patient.id for record in records))
+        note_shown(context, "records", patients=(record.patient.id for record in records))
     for record in records:
         if as_json:
             print_json(fields_of(record))
@@ -53,7 +53,7 @@ def holds(
     with open_context(config, data_dir) as context:
         with context.db.read() as conn:
             found = open_holds(conn, limit)
-        note_shown(context, "holds", (record.patient.id for hold in found for record in hold))
+        note_shown(context, "holds", patients=(record.patient.id for hold in found for record in hold))
     for hold in found:
         if as_json:
             first = hold[0].patient

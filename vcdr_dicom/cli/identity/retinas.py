@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from vcdr_dicom.cli.admin.jobs import LimitOption, hand_on
-from vcdr_dicom.cli.identity.asking import LARGEST, YesOption, correct, note_shown, print_json
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, open_context
+from vcdr_dicom.cli.identity.asking import LARGEST, YesOption, correct, print_json
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, note_shown, open_context
 from vcdr_dicom.cli.output import print_rows
 from vcdr_dicom.errors import VcdrError
 
@@ -31,7 +31,7 @@ def list_doubts(
     with open_context(config, data_dir) as context:
         with context.db.read() as conn:
             doubts = open_doubts(conn, limit)
-        note_shown(context, "retinas", (each.patient_key for doubt in doubts for each in doubt.photographs))
+        note_shown(context, "retinas", patients=(each.patient_key for doubt in doubts for each in doubt.photographs))
     pairs = [
         (doubt, [{name: getattr(each, name) for name in _COLUMNS} for each in doubt.photographs]) for doubt in doubts
     ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vcdr_dicom.cli import listing
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, as_share, open_context, operator
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, as_share, open_context, reader_for
 from vcdr_dicom.cli.output import print_rows, printable
 from vcdr_dicom.errors import VcdrError
 
@@ -29,7 +29,6 @@ def thresholds(
     data_dir: DataDirOption = None,
 ) -> None:
     """Propose a risk threshold for each camera, from stored results and clinicians' verdicts. Changes nothing."""
-    from vcdr_dicom.service.results.reader import Reader
     from vcdr_dicom.service.tuning.thresholds import propose_thresholds
     from vcdr_dicom.store.queries.filters import VisitFilters
 
@@ -39,7 +38,7 @@ def thresholds(
     }
     filters = listing.filters_of(VisitFilters, ctx.params)
     with open_context(config, data_dir) as context:
-        found = propose_thresholds(context, Reader(context, operator(), "cli"), filters, **aims)
+        found = propose_thresholds(context, reader_for(context), filters, **aims)
     for proposal in found.cameras:
         if as_json:
             print(json.dumps(asdict(proposal)))
@@ -104,7 +103,6 @@ def manifest(
     from rich.console import Console
     from rich.progress import track
 
-    from vcdr_dicom.service.results.reader import Reader
     from vcdr_dicom.service.tuning.labelled import SPLITS
     from vcdr_dicom.service.tuning.manifest import MANIFEST, MEANING, write_manifest
     from vcdr_dicom.store.queries.filters import VisitFilters
@@ -113,7 +111,7 @@ def manifest(
     with open_context(config, data_dir) as context:
         written = write_manifest(
             context,
-            Reader(context, operator(), "cli"),
+            reader_for(context),
             filters,
             folder,
             lambda rows, total: track(rows, "Copying", total, console=console, transient=True),

@@ -14,7 +14,7 @@ from vcdr_dicom.cli.options import (
     DataDirOption,
     WorkbookOption,
     open_context,
-    operator,
+    reader_for,
     without_collection,
 )
 from vcdr_dicom.cli.output import print_rows, printable
@@ -43,7 +43,6 @@ def correlate(
     """Correlate cup-to-disc ratios and risk with RNFL thickness, as Yap et al. did."""
     from vcdr_dicom.analysis.findings import NOTICE
     from vcdr_dicom.service.oct.correlation import correlation_study
-    from vcdr_dicom.service.results.reader import Reader
     from vcdr_dicom.stats.correlation_table import HEADINGS, agreement_sentence, table_rows
     from vcdr_dicom.store.queries.filters import StudyFilters
 
@@ -54,7 +53,7 @@ def correlate(
         days = context.settings.pairing_window_days if window_days is None else window_days
         with context.db.read() as conn:
             study = correlation_study(conn, days, filters)
-        Reader(context, operator(), "cli").note("viewed", "correlation", filters)
+        reader_for(context).note("viewed", "correlation", filters)
     notes = [printable(note) for note in study.notes]
     if out:
         write_study(study, out)

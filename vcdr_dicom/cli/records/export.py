@@ -9,7 +9,14 @@ from typing import Annotated
 import typer
 
 from vcdr_dicom.cli import listing
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, JsonOption, WorkbookOption, open_context, operator
+from vcdr_dicom.cli.options import (
+    ConfigOption,
+    DataDirOption,
+    JsonOption,
+    WorkbookOption,
+    open_context,
+    reader_for,
+)
 from vcdr_dicom.cli.output import print_records, printable
 from vcdr_dicom.errors import VcdrError
 
@@ -33,7 +40,6 @@ def export(
     workbook: WorkbookOption = None,
 ) -> None:
     """Print results and their RNFL values as CSV for research, without names, IDs, UIDs or dates."""
-    from vcdr_dicom.service.results.reader import Reader
     from vcdr_dicom.service.results.research import ResearchRow, research_rows
     from vcdr_dicom.service.results.selection import describe_selection
     from vcdr_dicom.store.queries.filters import ResultFilters
@@ -45,7 +51,7 @@ def export(
             if selection := describe_selection(conn, filters):
                 # Not among the rows, which hold no dates.
                 print(printable(selection), file=sys.stderr)
-        rows = research_rows(context, Reader(context, operator(), "cli"), filters, key, linkable=bool(key_file))
+        rows = research_rows(context, reader_for(context), filters, key, linkable=bool(key_file))
         print_records(ResearchRow, rows, as_csv=not as_json, workbook=workbook)
 
 

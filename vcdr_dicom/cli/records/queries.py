@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vcdr_dicom.cli.listing import TABLE_ROWS, filters_of, listing_options, result_options, with_options
-from vcdr_dicom.cli.options import open_context, operator
-from vcdr_dicom.cli.output import print_records, print_rows
+from vcdr_dicom.cli.listing import listing_options, open_listing, result_options, with_options
+from vcdr_dicom.cli.output import print_rows
 
 if TYPE_CHECKING:
     from vcdr_dicom.service.results.records import Result
@@ -24,19 +23,13 @@ def visits(
 ) -> None:
     """List the advice that stands for each visit."""
     from vcdr_dicom.clinical.decision import SCOPE
-    from vcdr_dicom.service.results.reader import Reader
     from vcdr_dicom.service.results.visits import ListedVisit
     from vcdr_dicom.store.queries.filters import VisitFilters
 
-    filters = filters_of(VisitFilters, options)
-    limit, as_csv, workbook = options["limit"], options["as_csv"], options["workbook"]
-    with open_context(options["config"], options["data_dir"]) as context:
-        reader = Reader(context, operator(), "cli")
-        if workbook:
-            reader.check_fits_sheet(filters, limit)
-        if options["as_json"] or as_csv or workbook:
-            return print_records(ListedVisit, reader.all_visits(filters, limit), as_csv=as_csv, workbook=workbook)
-        page = reader.visits(filters, None, limit or TABLE_ROWS)
+    with open_listing(VisitFilters, options) as listing:
+        if listing.is_export:
+            return listing.export(ListedVisit, listing.reader.all_visits)
+        page = listing.first_page(listing.reader.visits)
     columns = "id", "date", "patient_id", "patient_name", "advice", "signed_by", "cautions"
     listed = map(ListedVisit.of, page.items)
     rows = ([*(getattr(visit, name) for name in columns), "; ".join(visit.reasons)] for visit in listed)
@@ -55,19 +48,13 @@ def results(
 ) -> None:
     """List the stored outcomes that stand."""
     from vcdr_dicom.analysis.findings import NOTICE
-    from vcdr_dicom.service.results.reader import Reader
     from vcdr_dicom.service.results.records import Result
     from vcdr_dicom.store.queries.filters import ResultFilters
 
-    filters = filters_of(ResultFilters, options)
-    limit, as_csv, workbook = options["limit"], options["as_csv"], options["workbook"]
-    with open_context(options["config"], options["data_dir"]) as context:
-        reader = Reader(context, operator(), "cli")
-        if workbook:
-            reader.check_fits_sheet(filters, limit)
-        if options["as_json"] or as_csv or workbook:
-            return print_records(Result, reader.all_results(filters, limit), as_csv=as_csv, workbook=workbook)
-        page = reader.results(filters, None, limit or TABLE_ROWS)
+    with open_listing(ResultFilters, options) as listing:
+        if listing.is_export:
+            return listing.export(Result, listing.reader.all_results)
+        page = listing.first_page(listing.reader.results)
     columns = [
         "id",
         "acquired_at",
@@ -96,27 +83,17 @@ def audit(
     record: Annotated[int | None, typer.Option(help="One patient's record, where several share an ID.")] = None,
 ) -> None:
     """List who did what and when, newest first."""
-    from vcdr_dicom.service.results.reader import Reader
     from vcdr_dicom.store.queries.events import Event, people_asked_for
     from vcdr_dicom.store.queries.filters import EventFilters
 
-    filters = filters_of(EventFilters, options)
-    limit, as_csv, workbook = options["limit"], options["as_csv"], options["workbook"]
-    with open_context(options["config"], options["data_dir"]) as context:
-        reader = Reader(context, operator(), "cli")
-        if workbook:
-            reader.check_fits_sheet(filters, limit)
-        if options["as_json"] or as_csv or workbook:
-            return print_records(Event, reader.all_events(filters, limit), as_csv=as_csv, workbook=workbook)
-        with context.db.read() as conn:
-            people = people_asked_for(conn, filters)
-        parts = {"": filters}
-        if len(people) > 1:
-            parts = {
-                f"Record {each.id}, of issuer {each.issuer!r}:\n": filters.model_copy(update={"record": each.id})
-                for each in people
-            }
-        pages = {heading: reader.events(part, None, limit or TABLE_ROWS) for heading, part in parts.items()}
+    with open_listing(EventFilters, options) as listing:
+        if listing.is_export:
+            return listing.export(Event, listing.reader.all_events)
+        with listing.reader.db.read() as conn:
+            people = people_asked_for(conn, listing.filters)
+        parts = {f"Record {each.id}, of issuer {each.issuer!r}:\n": {"record": each.id} for each in people}
+        parts = parts if len(parts) > 1 else {"": {}}
+        pages = {heading: listing.first_page(listing.reader.events, **part) for heading, part in parts.items()}
     for heading, page in pages.items():
         print(heading, end="")
         print_events(page.items)

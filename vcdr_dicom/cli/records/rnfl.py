@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vcdr_dicom.cli.listing import filters_of
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator, without_collection
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator, reader_for, without_collection
 from vcdr_dicom.cli.output import print_rows, printable
 from vcdr_dicom.clinical.oct.exam import DISC_AREA, MEAN, QUADRANTS, SIGNAL, Clock, Differing
 from vcdr_dicom.errors import VcdrError
@@ -74,7 +74,6 @@ def list_exams(
     data_dir: DataDirOption = None,
 ) -> None:
     """List the stored exams, each once, and then those that need review."""
-    from vcdr_dicom.service.results.reader import Reader
     from vcdr_dicom.store.queries.filters import Filters
     from vcdr_dicom.store.records.oct import examined_patients, listed_exams
 
@@ -83,7 +82,7 @@ def list_exams(
         with context.db.read() as conn:
             listed = list(listed_exams(conn, filters.patient))
             whose = examined_patients(conn, filters.patient)
-        Reader(context, operator(), "cli").note("viewed", "rnfl", filters, {"patients": whose})
+        reader_for(context).note("viewed", "rnfl", filters, {"patients": whose})
     if as_json:
         for patient_id, issuer, exam in listed:
             print(json.dumps({"patient_id": patient_id, "issuer": issuer, **exam.summary()}))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator
+from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, reader_for
 from vcdr_dicom.cli.output import print_rows
 from vcdr_dicom.cli.records.queries import print_events
 from vcdr_dicom.errors import VcdrError
@@ -35,7 +35,7 @@ def trace(
     from pydantic_core import to_jsonable_python
 
     from vcdr_dicom.analysis.findings import NOTICE
-    from vcdr_dicom.service.results.reader import Reader, subjects
+    from vcdr_dicom.service.results.reader import subjects
     from vcdr_dicom.service.results.records import Result
     from vcdr_dicom.store.queries import trace as traces
 
@@ -44,7 +44,7 @@ def trace(
             found = traces.trace_any(conn, uid.strip())
         if found is None:
             raise VcdrError("no image, object, study or series with that UID is on record")
-        reader = Reader(context, operator(), "cli")
+        reader = reader_for(context)
         newest = found.arrivals[-1].id if found.arrivals else None
         reader.note("viewed", "trace", shown=subjects([*found.results, *found.jobs]), instance_id=newest)
     sections = {

@@ -17,6 +17,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def threads_for(photographs: int) -> int:
+    """A photograph a core beats all cores on each network in turn, since decoding uses only one."""
+    return max(1, min(usable_cores(), photographs, MOST_THREADS))
+
+
 def in_order(work: Callable[[Given], Made], items: Iterable[Given], threads: int, *, ahead: int) -> Iterator[Made]:
     """Items are taken in the caller's thread, and no more than `ahead` beyond the one that is given out."""
     pool = ThreadPoolExecutor(threads)
