@@ -52,7 +52,7 @@ SOURCES = {
 @pytest.fixture(scope="module")
 def pacs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sent")
-    with Orthanc(folder / "pacs") as server, Serve(folder / "vcdr", pacs=server.address) as product:
+    with Orthanc(folder / "pacs") as server, Serve(folder / "vcdr", "--workers", 1, pacs=server.address) as product:
         for dataset in SOURCES.values():
             server.upload(dataset)
         product.send(*(save(dataset, folder / f"{n}.dcm") for n, dataset in enumerate(SOURCES.values())))
@@ -170,14 +170,8 @@ def look_at_segmentation(viewer, pacs, name):
 
 
 def look_at_report(viewer, pacs, name):
-    # On a busy machine OHIF sometimes shows a report's photograph bare, so it is opened again as a user would.
-    for _ in range(3):
-        viewer.open_series(result(pacs, name, SR))
-        with suppress(TimeoutError):
-            wait_until(viewer.labels, seconds=20)
-            break
-        viewer.open_series(result(pacs, name, PICTURE))
-        eventually(shows_our_colours, viewer, SOURCES[name].ImageLaterality)
+    viewer.open_series(report := result(pacs, name, SR))
+    viewer.wait_for_outlines(report)
     eventually(shows_outlines_and_one_label, viewer, SOURCES[name].ImageLaterality)
 
 

@@ -108,6 +108,20 @@ class Viewer:
             target.dispatchEvent(new MouseEvent('dblclick', {bubbles: true}))"""
         self.browser.execute_script(double_click, thumbnail)
 
+    def wait_for_outlines(self, report):
+        """OHIF tells its drawing tool which outlines are the report's in a React effect that asks for no redraw.
+
+        On a busy machine the photograph is drawn before that, and stays bare until something else redraws it.
+        """
+        redraw = """
+            const {viewportGridService: grid, displaySetService, cornerstoneViewportService} = window.services;
+            const [series] = displaySetService.getDisplaySetsForSeries(arguments[0]), id = grid.getActiveViewportId();
+            const viewport = cornerstoneViewportService.getCornerstoneViewport(id);
+            if (!viewport || !grid.getDisplaySetsUIDsForViewport(id).includes(series.displaySetInstanceUID)) return;
+            window.cornerstoneTools.utilities.triggerAnnotationRender(viewport.element);
+            return true"""
+        wait_until(lambda: self.browser.execute_script(redraw, report.SeriesInstanceUID) and self.labels(), "a label")
+
     def load_segmentation(self):
         self.browser.execute_script("arguments[0].click()", self._wait_for("[data-cy=yes-hydrate-btn]"))
 
