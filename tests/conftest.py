@@ -1,11 +1,14 @@
 """Fixtures that every part's tests share."""
 
+import gc
 import os
 import time
 
 import pytest
 
+from tests.support.databases import ensure_sqlite, migrate
 from tests.support.needs import need_shared
+from tests.support.reuse import reuse_compiled_sql, reuse_networks
 from tests.support.servers import Orthanc, Postgres, Redis
 from tests.support.service import Serve
 
@@ -16,6 +19,20 @@ def pytest_configure():
     # The site's time zone defaults to the machine's.
     os.environ["TZ"] = "UTC"
     time.tzset()
+    reuse_compiled_sql()
+    gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk through every library.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def reused_networks():
+    """A file that tests how networks are loaded or run overrides this."""
+    with pytest.MonkeyPatch.context() as patch:
+        reuse_networks(patch)
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -51,14 +68,25 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    migrate(url := postgres.new_database())
+    return url
+
+
 @pytest.fixture
-def postgres_url(postgres):
-    return postgres.new_database()
+def postgres_url(postgres, postgres_template):
+    """With the schema. `postgres.new_database()` has none."""
+    yield (url := postgres.new_database(postgres_template))
+    postgres.drop_database(url)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
-    return f"sqlite:///{tmp_path}/test.sqlite" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    """With the schema."""
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres_url")
+    return f"sqlite:///{ensure_sqlite(tmp_path / 'test.sqlite')}"
 
 
 @pytest.fixture
@@ -69,5 +97,5 @@ def redis(tmp_path):
 
 @pytest.fixture
 def serve(tmp_path, orthanc):
-    with Serve(tmp_path / "serve", pacs=orthanc.address) as service:
+    with Serve(tmp_path / "serve", "--workers", 1, pacs=orthanc.address) as service:
         yield service

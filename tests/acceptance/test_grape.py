@@ -11,11 +11,12 @@ from tests.support.service import Serve
 def test_the_grape_eyes_give_scipys_coefficients(tmp_path):
     entries = grape.examined_eyes(need_shared("data") / "manifest.csv")
     assert len(entries) == 180
-    with Serve(tmp_path, env=grape.SETTINGS) as service:
+    entries = entries[:45]  # The arithmetic is the same for any number.
+    with Serve(tmp_path, "--workers", 1, env=grape.SETTINGS) as service:
         grape.send(service, entries, tmp_path / "sent")
     measured = {(row["patient_id"], row["eye"]): row for row in service.results() if row["vcdr"] is not None}
     pairs = [(measured[key], entry) for entry in entries if (key := (entry.patient, entry.eye)) in measured]
-    assert len(pairs) > 150
+    assert len(pairs) > 37
     printed = map(json.loads, service.run("correlate", "--json").stdout.splitlines())
     study = {(each["x"], each["y"]): each for each in printed}
     ours = {

@@ -18,7 +18,7 @@ def values_of(report):
 def test_a_correction_and_a_signature_made_in_the_browser_reach_the_audit_log_and_the_pacs(tmp_path, orthanc):
     wanted = photograph(PatientName="Test^<b>Wanted</b>", PatientID="TEST-2")
     with (
-        Serve(tmp_path / "serve", pacs=orthanc.address, env={"VCDR_STUDY_QUIET_SECONDS": "0"}) as serve,
+        Serve(tmp_path / "serve", "--workers", 1, pacs=orthanc.address, env={"VCDR_STUDY_QUIET_SECONDS": "0"}) as serve,
         chromium(tmp_path / "profile") as browser,
     ):
         serve.send(save(photograph(), tmp_path / "other.dcm"), save(wanted, tmp_path / "wanted.dcm"))

@@ -21,6 +21,11 @@ from vcdr_dicom.errors import GpuError, VcdrError
 from vcdr_dicom.service.batch.files import analyse_file
 
 
+@pytest.fixture(scope="module")
+def reused_networks():
+    """Not here: each test loads and runs its own."""
+
+
 def test_cuda_is_chosen_where_it_is_offered_unless_the_cpu_is_asked_for(monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)

@@ -76,7 +76,7 @@ def test_an_administrator_works_through_the_list(clinic, tmp_path):
     clinic.send(photo("R", retina=1), photo("R", 0.8, retina=2, day="20250101"))
     clinic.send(*(photo("R", patient="P2", PatientBirthDate=f"19{year}0101") for year in (50, 51, 80)))
     add_user(clinic.context, "admin")
-    with Serve(tmp_path) as service, chromium(tmp_path / "profile") as browser:
+    with Serve(tmp_path, "--workers", 1) as service, chromium(tmp_path / "profile") as browser:
 
         def click(selector):
             browser.find_element(By.CSS_SELECTOR, selector).click()

@@ -3,6 +3,7 @@ from datetime import date
 import pytest
 from sqlalchemy import select
 
+from tests.support.core import open_migrated
 from tests.support.datasets import oct_volume, photograph, retina, to_bytes
 from tests.support.process import free_port
 from tests.support.service import run_vcdr
@@ -14,7 +15,6 @@ from vcdr_dicom.network.dimse.query import Archive, QueryFailed
 from vcdr_dicom.network.search import Search, find_studies
 from vcdr_dicom.service.admin import backfill
 from vcdr_dicom.service.admin.backfill import Backfill, choose_source
-from vcdr_dicom.service.opening import open_context
 from vcdr_dicom.service.pipeline.intake import Intake
 from vcdr_dicom.settings import Settings
 from vcdr_dicom.store.jobs import Priority
@@ -31,7 +31,7 @@ def archive(orthanc, dataset=None, **attributes):
 
 @pytest.fixture
 def context(tmp_path, orthanc):
-    with open_context(Settings(data_dir=tmp_path, port=0, pacs=orthanc.address, min_free_mb=0)) as opened:
+    with open_migrated(Settings(data_dir=tmp_path, port=0, pacs=orthanc.address, min_free_mb=0)) as opened:
         yield opened
 
 

@@ -69,7 +69,7 @@ def test_systemd_accepts_the_units_and_they_run_the_same_commands_as_compose(tmp
     assert commands - {"serve"} == {service["command"][0] for service in OURS.values()} - {"migrate"}
 
 
-def test_the_compose_site_run_natively_answers_what_orthanc_forwards(tmp_path, postgres_url, redis):
+def test_the_compose_site_run_natively_answers_what_orthanc_forwards(tmp_path, postgres, redis):
     port, web_port, tls = free_port(), free_port(), Authority(tmp_path / "tls").issue("web")
     trial = json.loads((DEPLOY / "orthanc" / "orthanc.json").read_text())
     routing = {
@@ -83,7 +83,7 @@ def test_the_compose_site_run_natively_answers_what_orthanc_forwards(tmp_path, p
     native = {
         "VCDR_CONFIG": DEPLOY / "site" / "vcdr.toml",
         "VCDR_DATA_DIR": tmp_path / "data",
-        "VCDR_DATABASE_URL": postgres_url,
+        "VCDR_DATABASE_URL": postgres.new_database(),
         "VCDR_BROKER_URL": redis.url,
         "VCDR_PACS": orthanc.address,
         "VCDR_ALLOWED_SENDERS": re.sub(

@@ -49,9 +49,10 @@ def test_every_fault_is_reported_at_once_and_no_password_is_shown(tmp_path):
     assert "hush" not in str(found)
 
 
-def test_a_missing_schema_is_named_and_left_missing(tmp_path, postgres_url):
+def test_a_missing_schema_is_named_and_left_missing(tmp_path, postgres):
+    empty = postgres.new_database()
     for _ in range(2):
-        assert "vcdr migrate" in failures(data_dir=tmp_path, database_url=postgres_url)["schema"]
+        assert "vcdr migrate" in failures(data_dir=tmp_path, database_url=empty)["schema"]
 
 
 def test_a_damaged_database_and_a_data_dir_that_is_a_file_are_found(tmp_path):

@@ -256,7 +256,7 @@ def test_an_erased_patient_is_not_fetched_until_an_administrator_says_so(hospita
 
 def test_the_guides_commands_bring_a_restored_service_up_to_date(tmp_path, orthanc):
     sent, options = photograph(), {"pacs": orthanc.address, "env": {"VCDR_STUDY_QUIET_SECONDS": 0}}
-    with Serve(tmp_path / "live", **options) as live:
+    with Serve(tmp_path / "live", "--workers", 1, **options) as live:
         back_up(live.data_dir, tmp_path / "restored" / "data")
         orthanc.upload(sent)
         orthanc.know("VCDR", live.port)
@@ -264,7 +264,7 @@ def test_the_guides_commands_bring_a_restored_service_up_to_date(tmp_path, ortha
         wait_until(lambda: orthanc.count() == 6, "the results")
     run_vcdr("reconcile", "--hold", "--data-dir", tmp_path / "restored" / "data")
     options["env"]["VCDR_PACS"] = orthanc.address
-    with Serve(tmp_path / "restored", **options) as restored:
+    with Serve(tmp_path / "restored", "--workers", 1, **options) as restored:
         orthanc.know("VCDR", restored.port)
         assert "6 new" in restored.run("reconcile", "--since", "2024-01-01", "--dry-run").stdout
         assert "5 need not be sent again" in restored.run("reconcile", "--since", "2024-01-01").stdout

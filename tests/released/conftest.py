@@ -6,4 +6,5 @@ from tests.released.restore import DATABASES, restore
 @pytest.fixture(params=DATABASES)
 def released(request, tmp_path):
     """The released data on each database, not yet migrated: see `Installation`."""
-    return restore(tmp_path, request.getfixturevalue("postgres_url") if request.param == "postgresql" else None)
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+    return restore(tmp_path, url)

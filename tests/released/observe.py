@@ -58,17 +58,17 @@ def wait_for_work(service):
     wait_until(is_idle, "the waiting work to finish", seconds=90)
 
 
-def flags(commands):
+def flags(commands, help_of=lambda words: run_vcdr(*words, check=False).stdout):
     """The options in each command's help, with the choices of those that list them."""
 
     def ask(command):
-        text = run_vcdr(*command.split()[1:], "--help", check=False).stdout.partition("\nOptions:\n")[2]
+        text = help_of([*command.split()[1:], "--help"]).partition("\nOptions:\n")[2]
         names = " ".join(re.findall(r"^  (-\S*(?: \S+)*)", text, re.MULTILINE))
         choices = re.findall(r"(--[\w-]+) [\[<](\w+(?:\|\w+)+)[\]>]", names)
         options = re.findall(r"(?<![\w-])--?[a-z][\w-]*", names)
         return sorted([*options, *(f"{name} {one}" for name, listed in choices for one in listed.split("|"))])
 
-    return each(ask, commands)
+    return {command: ask(command) for command in commands}
 
 
 def keys(site, commands):

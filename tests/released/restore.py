@@ -5,6 +5,7 @@ import sqlite3
 import tarfile
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tests.support.service import Serve, run_vcdr
@@ -50,15 +51,20 @@ class Installation:
         return psycopg.connect(self.database_url.replace("+psycopg", ""), autocommit=True)
 
 
+@cache
+def _unpacked(archive):
+    with tarfile.open(archive) as files:
+        return {member.name: files.extractfile(member).read() for member in files}
+
+
 def restore(folder, postgres_url=None, archive=ARCHIVE):
     """Not yet migrated. It is on SQLite, unless the URL of an empty PostgreSQL database is given."""
     database = "postgresql" if postgres_url else "sqlite"
-    with tarfile.open(archive) as files:
-        for member in files:
-            if member.name.startswith(f"{database}/"):
-                path = folder / member.name.removeprefix(f"{database}/")
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(files.extractfile(member).read())
+    for name, content in _unpacked(archive).items():
+        if name.startswith(f"{database}/"):
+            path = folder / name.removeprefix(f"{database}/")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
     installation = Installation(folder / "data", postgres_url or f"sqlite:///{folder}/data/vcdr.sqlite")
     if postgres_url:
         with closing(installation.connect()) as connection:

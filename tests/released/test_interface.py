@@ -9,10 +9,12 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.released import observe
 from tests.released.restore import restore
 from tests.support.service import run_vcdr
+from vcdr_dicom.cli.main import app
 
 RELEASED = json.loads(Path(__file__).with_name("interface.json").read_text())
 SETTINGS = Path(__file__).with_name("settings.toml")
@@ -31,7 +33,8 @@ def site(tmp_path_factory):
 
 
 def test_commands_keep_their_flags_and_choices():
-    assert removed("flags", observe.flags(RELEASED["flags"])) == {}
+    found = observe.flags(RELEASED["flags"], lambda words: CliRunner().invoke(app, words).stdout)
+    assert removed("flags", found) == {}
 
 
 def test_outputs_keep_their_json_keys_and_csv_headings(site):

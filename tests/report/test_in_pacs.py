@@ -14,7 +14,7 @@ def test_the_pacs_gets_the_page_in_both_forms_under_the_right_patient_and_study(
         "VCDR_STUDY_QUIET_SECONDS": "0",
         "VCDR_DESTINATIONS": json.dumps([{"address": orthanc.address, "objects": ["pdf", "sc"]}]),
     }
-    with Serve(tmp_path / "serve", env=settings) as service:
+    with Serve(tmp_path / "serve", "--workers", 1, env=settings) as service:
         service.send(save(source, tmp_path / "photograph.dcm"))
         wait_until(lambda: orthanc.count() == 2, what="the report in the PACS")
     stored = {instance.SOPClassUID: instance for instance in orthanc.instances()}

@@ -4,13 +4,12 @@ import pytest
 from pydicom import dcmread
 
 from tests.support import oct
-from tests.support.core import ingest, rows
+from tests.support.core import ingest, open_migrated, rows
 from tests.support.datasets import blink, cut_short, photograph
 from tests.support.reports import text_of
 from vcdr_dicom.clinical.oct.exam import MEAN
 from vcdr_dicom.clinical.review import Verdict
 from vcdr_dicom.service.admin.reanalysis import reinstate
-from vcdr_dicom.service.opening import open_context
 from vcdr_dicom.service.runtime.steps import drain
 from vcdr_dicom.service.visits.marks import mark
 from vcdr_dicom.service.visits.reviews import Opinion, review_result
@@ -24,7 +23,7 @@ STUDY = {"StudyInstanceUID": "2.25.7"}
 def opened(tmp_path, **settings):
     # Thresholds that the CC0 photograph cannot reach, whatever the models.
     defaults = {"study_quiet_seconds": 0, "analysis": {"risk_threshold": 1.5, "vcdr_threshold": 0.95}}
-    return open_context(Settings(data_dir=tmp_path / "data", **defaults | settings), migrate=True)
+    return open_migrated(Settings(data_dir=tmp_path / "data", **defaults | settings))
 
 
 @pytest.fixture

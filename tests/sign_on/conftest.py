@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.sign_on.mock import mock_provider
+from tests.support.core import open_migrated
 from tests.support.web import Browser
-from vcdr_dicom.service.opening import open_context
 from vcdr_dicom.settings import Settings
 from vcdr_dicom.web.app import create_app
 
@@ -16,7 +16,7 @@ def mock():
 
 
 def opened(folder, mock, **settings):
-    with open_context(Settings(data_dir=folder, sso=mock.settings(), **settings), migrate=True) as context:
+    with open_migrated(Settings(data_dir=folder, sso=mock.settings(), **settings)) as context:
         app = create_app(context)
         yield SimpleNamespace(context=context, app=app, browser=Browser(app))
 

@@ -60,14 +60,17 @@ def test_a_newer_schema_is_refused(db):
         db.migrate()
 
 
-def test_a_sites_database_is_not_migrated_unasked(tmp_path, postgres_url):
+def test_a_sites_database_is_not_migrated_unasked(tmp_path, postgres):
     with pytest.raises(VcdrError, match="run `vcdr migrate`"):
-        open_context(Settings(data_dir=tmp_path, database_url=postgres_url))
+        open_context(Settings(data_dir=tmp_path, database_url=postgres.new_database()))
 
 
-def test_two_may_migrate_at_once(tmp_path, database_url):
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_two_may_migrate_at_once(tmp_path, request, database):
+    url = request.getfixturevalue("postgres").new_database() if database == "postgresql" else None
+
     def migrate(_):
-        db = Database(Settings(data_dir=tmp_path, database_url=database_url))
+        db = Database(Settings(data_dir=tmp_path, database_url=url))
         try:
             db.migrate()
             return db.revision()

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import tempfile
 import uuid
 from contextlib import closing
 from functools import cache
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import make_url, select, update
 
+from tests.support.databases import ensure_sqlite
 from tests.support.datasets import to_bytes
 from vcdr_dicom.analysis.analyser import Analyser
 from vcdr_dicom.network.arrival import Arrival
@@ -93,20 +93,11 @@ def _analyser(options):
     return Analyser(options, threads=1)
 
 
-@cache
-def _empty_database():
-    with tempfile.TemporaryDirectory() as folder:
-        open_context(Settings(data_dir=folder)).close()
-        return Path(folder, SQLITE_FILE).read_bytes()
-
-
 def open_migrated(settings):
-    """A new SQLite database is copied, since migrating takes longer than most tests do."""
     stated = settings.database_url
     url = make_url(stated.get_secret_value() if stated else f"sqlite:///{settings.data_dir / SQLITE_FILE}")
-    if url.drivername == "sqlite" and not (file := Path(url.database)).exists():
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file.write_bytes(_empty_database())
+    if url.drivername == "sqlite":
+        ensure_sqlite(Path(url.database))
     return open_context(settings, migrate=True)
 
 

@@ -52,7 +52,7 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                process_group=0,  # In a session of its own, Linux would ignore how nice the test run is.
                 **self._popen,
             )
         try:

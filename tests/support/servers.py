@@ -82,6 +82,7 @@ class Postgres(Process):
         # PostgreSQL refuses to run as root, and no other user can enter pytest's folders.
         account = {"user": "nobody"} if os.geteuid() == 0 else {}
         options = ["-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", "", "-c", "max_connections=200"]
+        options += ["-c", "fsync=off"]  # Tests kill the server, but never the machine.
         super().__init__(tempfile.mkdtemp(prefix="vcdr-postgres-"), [self._programs / "postgres", *options], **account)
         if account:
             shutil.chown(self.folder, **account)
@@ -95,10 +96,20 @@ class Postgres(Process):
     def is_ready(self):
         return is_listening(self.port) and self._client("pg_isready", "-d", "postgres").returncode == 0
 
-    def new_database(self):
+    def _execute(self, statement):
+        import psycopg
+
+        with psycopg.connect(f"postgresql://vcdr@127.0.0.1:{self.port}/postgres", autocommit=True) as connection:
+            connection.execute(statement)
+
+    def new_database(self, copy_of="template1"):
+        """Its URL. It is empty, unless `copy_of` is the URL of one that nobody has open."""
         name = f"test_{uuid.uuid4().hex}"
-        self._client("createdb", name).check_returncode()
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {copy_of.rpartition('/')[2]} STRATEGY FILE_COPY")
         return f"postgresql+psycopg://vcdr@127.0.0.1:{self.port}/{name}"
+
+    def drop_database(self, url):
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def kill(self):
         # Its children have process groups of their own; SIGQUIT is how it ends them all with no clean-up.

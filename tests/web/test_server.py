@@ -8,9 +8,9 @@ import pytest
 from structlog.testing import capture_logs
 
 from tests.support.certificates import Authority
+from tests.support.core import open_migrated
 from tests.support.web import Browser
 from vcdr_dicom.errors import VcdrError
-from vcdr_dicom.service.opening import open_context
 from vcdr_dicom.settings import Settings
 from vcdr_dicom.web.server import WebServer
 
@@ -19,7 +19,7 @@ RELAYED = {"X-Forwarded-For": "192.0.2.1", "X-Forwarded-Proto": "https"}
 
 @contextmanager
 def running(folder, **settings):
-    with open_context(Settings(data_dir=folder, **{"web_port": 0} | settings)) as context:
+    with open_migrated(Settings(data_dir=folder, **{"web_port": 0} | settings)) as context:
         server = WebServer(context)
         server.start()
         try:
