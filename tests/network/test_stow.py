@@ -4,6 +4,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import requests
 from pydicom import dcmread, uid
 
 from tests.network.peers import write_object
@@ -26,7 +27,8 @@ def send(path, address, **options):
 
 
 @contextlib.contextmanager
-def scripted_server(code=200, body="", content_type="application/dicom+json", tls=None, retry_after=None):
+def scripted_server(code=200, body="", content_type="application/dicom+json", tls=None, retry_after=None, search=None):
+    """`search` gives the status and body for a path. Without one, the service only stores."""
     authorisations = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -40,6 +42,12 @@ def scripted_server(code=200, body="", content_type="application/dicom+json", tl
                 self.send_header("Retry-After", retry_after)
             self.end_headers()
             self.wfile.write(body.encode())
+
+        def do_GET(self):
+            status, found = search(self.path) if search else (405, "")
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(found.encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         if tls:
@@ -122,6 +130,25 @@ def test_only_a_confirmed_instance_is_stored_whatever_the_form(path, form):
             assert send(path, address).disposition is disposition
 
 
+@pytest.mark.parametrize("body", ["", "{}", "[]", "<NativeDicomModel/>"])
+def test_a_200_that_confirms_nothing_is_not_stored_unless_a_search_says_so(path, body):
+    another = json.dumps([{"00080018": {"vr": "UI", "Value": ["1.2.3"]}}])
+    for found in (200, ""), (200, "[]"), (204, ""), (200, another), (200, "<html>Log in</html>"), (302, ""), (401, ""):
+        with scripted_server(200, body, search=lambda _, found=found: found) as (address, _):
+            assert send(path, address).disposition is Disposition.TRY_LATER
+
+
+def test_behind_a_proxy_that_drops_the_answer_orthancs_search_decides(orthanc, path):
+    def passed_on(asked):
+        answer = requests.get(orthanc.dicomweb_url + asked.removeprefix("/web"), timeout=30)
+        return answer.status_code, answer.text
+
+    with scripted_server(search=passed_on) as (address, _):
+        assert send(path, address).disposition is Disposition.TRY_LATER
+        send(path, orthanc.dicomweb_url)
+        assert send(path, address).disposition is Disposition.DELIVERED
+
+
 @pytest.mark.parametrize(
     ("asked", "seconds"),
     [("120", 120), ("9" * 400, 900), ("Fri, 31 Dec 2100 23:59:59 GMT", 900), ("Sun Nov  6 08:49:37 1994", 0), ("-", 0)],
@@ -161,8 +188,8 @@ def test_secrets_come_from_a_file_or_the_environment_and_are_never_quoted(path, 
 
 
 def test_https_checks_both_sides(path, server_tls, client_tls, stranger_tls):
-    with scripted_server(tls=server_tls) as (address, requests):
+    with scripted_server(tls=server_tls) as (address, received):
         assert send(path, address, tls=stranger_tls).unreachable
         assert send(path, address, tls=Tls(trusted=server_tls.trusted)).unreachable
         assert send(path, address, tls=client_tls).disposition is Disposition.DELIVERED
-    assert len(requests) == 1
+    assert len(received) == 1

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -18,6 +19,10 @@ from vcdr_dicom.network.receipt import LONGEST_RETRY_AFTER_SECONDS, PROCESSING_F
 
 _STORED, _FAILED, _OTHER_FAILURES = "00081199", "00081198", "0008119A"
 _INSTANCE, _WARNING_REASON, _FAILURE_REASON = "00081155", "00081196", "00081197"
+_SOP_INSTANCE = "00080018"
+_UNREADABLE = (ValueError, TypeError, AttributeError, ParseError, RecursionError)
+NO_SEARCH = (HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.NOT_IMPLEMENTED)
+"""What a service that only stores answers to a search."""
 _TAKEN = (HTTPStatus.OK, HTTPStatus.ACCEPTED)
 _ABOUT_THIS_OBJECT = (
     HTTPStatus.BAD_REQUEST,
@@ -36,14 +41,15 @@ class _Body(NamedTuple):
     """The warning, or 0, by UID. An item that names no instance is under the empty one."""
 
 
-def receipt_for(response: requests.Response, instance_uid: str) -> Receipt:
-    receipt = _verdict(response, instance_uid)
+def receipt_for(response: requests.Response, instance_uid: str, search: Callable[[], requests.Response]) -> Receipt:
+    """`search` asks the service for the instance, where its answer leaves open whether that was stored."""
+    receipt = _verdict(response, instance_uid) or _searched(search(), instance_uid)
     if receipt.disposition in (Disposition.TRY_LATER, Disposition.REFUSED) and (seconds := retry_after(response)):
         return replace(receipt, disposition=Disposition.TRY_LATER, unreachable=True, retry_after=seconds)
     return receipt
 
 
-def _verdict(response: requests.Response, instance_uid: str) -> Receipt:
+def _verdict(response: requests.Response, instance_uid: str) -> Receipt | None:
     code, body = response.status_code, _read(response.content)
     said = f"HTTP {code} {response.reason}"
     if code not in (*_TAKEN, *_ABOUT_THIS_OBJECT):
@@ -62,10 +68,24 @@ def _verdict(response: requests.Response, instance_uid: str) -> Receipt:
         # Sending it again might leave one more copy each time.
         return Receipt(Disposition.REFUSED, f"{said}, but it confirms another instance than the one sent")
     if code == HTTPStatus.OK:
-        return Receipt(Disposition.DELIVERED, said)
+        # Annex I requires the instance to be listed. A proxy that swallowed the request would list nothing.
+        return Receipt(Disposition.DELIVERED, said) if body.stored else None
     if body.stored:
         return Receipt(Disposition.WARNING, said)
     return Receipt(Disposition.TRY_LATER, f"{said}, but it does not confirm the instance")
+
+
+def _searched(response: requests.Response, instance_uid: str) -> Receipt:
+    said, code = "HTTP 200 that confirms nothing", response.status_code
+    if code in NO_SEARCH:
+        # A login proxy would have answered this request too.
+        return Receipt(Disposition.DELIVERED, f"{said}, from a service that offers no search")
+    if code not in (HTTPStatus.OK, HTTPStatus.NO_CONTENT):
+        return Receipt(Disposition.TRY_LATER, f"{said}, and a search for the instance gets HTTP {code}")
+    with suppress(*_UNREADABLE):
+        if any(_uid(match, _SOP_INSTANCE) == instance_uid for match in response.json()):
+            return Receipt(Disposition.DELIVERED, f"{said}, but a search finds the instance")
+    return Receipt(Disposition.TRY_LATER, f"{said}, and a search does not find the instance")
 
 
 def _failure(reason: int, said: str) -> Receipt:
@@ -90,14 +110,18 @@ def _read(content: bytes) -> _Body | None:
         stored = [item for each in datasets for item in _values(each, _STORED)]
         return _Body(
             [_reason(item, _FAILURE_REASON) or PROCESSING_FAILURE for item in failed],
-            {"".join(_values(item, _INSTANCE)).strip("\0 "): _reason(item, _WARNING_REASON) for item in stored},
+            {_uid(item, _INSTANCE): _reason(item, _WARNING_REASON) for item in stored},
         )
-    except (ValueError, TypeError, AttributeError, ParseError, RecursionError):
+    except _UNREADABLE:
         return None
 
 
 def _values(dataset: Any, tag: str) -> list[Any]:
     return list(dataset.get(tag, dataset.get(tag.lower(), {})).get("Value") or ())
+
+
+def _uid(dataset: Any, tag: str) -> str:
+    return "".join(_values(dataset, tag)).strip("\0 ")
 
 
 def _reason(item: Any, tag: str) -> int:

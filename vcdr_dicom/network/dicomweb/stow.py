@@ -6,13 +6,15 @@ Not through dicomweb-client, which follows a redirect to a login page and takes 
 import io
 import uuid
 from base64 import b64encode
+from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 import requests
-from pydicom import dcmread
+from pydicom import Dataset, dcmread
 
 from vcdr_dicom.errors import VcdrError
-from vcdr_dicom.network.dicomweb.answers import receipt_for
+from vcdr_dicom.network.dicomweb.answers import NO_SEARCH, receipt_for
 from vcdr_dicom.network.fallback import send_file
 from vcdr_dicom.network.https import TlsAdapter
 from vcdr_dicom.network.options import Destination
@@ -57,20 +59,26 @@ class StowSender(WebService):
         return send_file(path, self._store)
 
     def _store(self, content: bytes) -> Receipt:
-        meta = dcmread(io.BytesIO(content), stop_before_pixels=True).file_meta
+        sent = dcmread(io.BytesIO(content), stop_before_pixels=True)
         boundary = uuid.uuid4().hex
         body = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode() + content
         body += f"\r\n--{boundary}--\r\n".encode()
         headers = {"Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}'}
         try:
-            return receipt_for(self.request("POST", "studies", headers, body), meta.MediaStorageSOPInstanceUID)
+            answer = self.request("POST", "studies", headers, body)
+            return receipt_for(answer, sent.file_meta.MediaStorageSOPInstanceUID, partial(self._search, sent))
         except VcdrError as error:
             return Receipt.away(str(error))
 
+    def _search(self, sent: Dataset) -> requests.Response:
+        uids = sent.StudyInstanceUID, sent.SeriesInstanceUID, sent.SOPInstanceUID
+        study, series, instance = (quote(uid, safe="") for uid in uids)
+        return self.request("GET", f"studies/{study}/series/{series}/instances?SOPInstanceUID={instance}", {})
+
     def check(self) -> None:
-        # A search for a study that cannot exist. A service that only stores answers 405 or 501.
+        # A search for a study that cannot exist.
         response = self.request("GET", f"studies?StudyInstanceUID=2.25.{uuid.uuid4().int}", {})
-        if response.status_code not in (200, 204, 405, 501) or is_a_page(response):
+        if response.status_code not in (200, 204, *NO_SEARCH) or is_a_page(response):
             raise VcdrError(f"{self._destination.address} answered {describe(response)}")
 
 
