@@ -80,6 +80,9 @@ def test_each_clinics_table_gets_its_expected_outcome(tmp_path):
         ((f"{WHO},Fovea,Superior,Nasal,Inferior,Temporal", f"{ROW},250,300,310,290,280"), "a macular scan"),
         ((f"{WHO},Average Thickness", f"{ROW},281"), "as thick as a macula"),
         ((f"{WHO},Average,Minimum", f"{ROW},82,79"), "a ganglion cell scan"),
+        ((f"{WHO},Average", f"{ROW},82"), "nothing says which layer.*If Average is the RNFL.*put RNFL in"),
+        ((f"{WHO},Mean Thickness (µm),SS,Discharged", f"{ROW},82,8,no"), "nothing says which layer"),
+        (("Patient ID,Exam Date,Avg OD,Avg OS", "1,2024-03-25,82,80"), "nothing says which layer"),
         ((f"{WHO},Average,Superior,Inferior", f"{ROW},95,94,96"), "a ganglion cell scan"),
         ((f"{WHO},Average,ST,S,SN,IN,I,IT", f"{ROW},82,80,83,84,82,80,81"), "a ganglion cell scan"),
         ((f"{WHO},Layer,Mean", f"{ROW},GCL+IPL,82"), "a ganglion cell scan"),
@@ -106,10 +109,19 @@ def test_a_files_name_casts_doubt_only_on_columns_that_do_not_say_rnfl(read):
     assert values(read(f"{WHO},Average RNFL", f"{ROW},82", name="macula clinic.csv")) == [("R", {MEAN: 82})]
 
 
+def test_a_lone_average_is_read_by_the_files_name_or_as_the_manual_spells_it(read):
+    assert values(read(f"{WHO},Average", f"{ROW},82", name="RNFL 2024.csv")) == [("R", {MEAN: 82})]
+    assert "Average Thickness is read as the RNFL" in read(f"{WHO},Average Thickness", f"{ROW},82").notes[0]
+
+
 @pytest.mark.parametrize(
     ("headings", "cells", "expected"),
     [
         ("AVERAGETHICKNESS,Diagnosis", "90,macular degeneration", {MEAN: 90}),
+        ("AVERAGETHICKNESS,QUADRANT_S,QUADRANT_I", "90,110,115", {MEAN: 90, SUPERIOR: 110, INFERIOR: 115}),
+        ("Average,Nasal", "90,70", {MEAN: 90, NASAL: 70}),
+        ("Average,DISCAREA", "90,2", {MEAN: 90, DISC_AREA: 2}),
+        ("Scan,Average", "Optic Disc Cube 200x200,90", {MEAN: 90}),
         ("Average RNFL", "250", {MEAN: 250}),
         ("Mean RNFL,Superior", "90,110", {MEAN: 90, SUPERIOR: 110}),
         ("Average RNFL,Average GCL+IPL,Superior", "90,82,83", {MEAN: 90}),

@@ -1,7 +1,7 @@
 """Which of a sheet's rows and columns hold the RNFL, and of which eye.
 
 Other layers' exports have columns called Average or Superior too. Such a column is "unnamed", since it does not say
-RNFL, and is read only where nothing speaks of another layer.
+RNFL, and is read only where something speaks of the disc, and nothing of another layer.
 """
 
 from collections import Counter
@@ -149,15 +149,35 @@ class Layout:
         self.has_column_per_eye = self._names != general
 
     def _leave_out_other_layers(self, file_name: str) -> None:
-        if not self._unnamed or not (doubt := self._other_layer(file_name)):
+        if not self._unnamed:
             return
-        scan, sign = doubt
         headings = ", ".join(self._sheet.headings[column] for column in self._unnamed)
+        if doubt := self._other_layer(file_name):
+            scan, sign = doubt
+            refusal, note = f"{scan} holds no RNFL ({sign})", f"Some columns may be of {scan} ({sign})"
+        elif self._speaks_of_the_disc(file_name):
+            return
+        elif all(scans.is_of_rnfl_export(self._sheet.headings[column]) for column in self._unnamed):
+            self.notes.append(f"{headings} is read as the RNFL. If it is another layer, withdraw this import.")
+            return
+        else:
+            refusal = "nothing says which layer was measured, and a ganglion cell scan has such values too"
+            note = refusal.capitalize()
         self._names = {column: name for column, name in self._names.items() if column not in self._unnamed}
         advice = f"If {headings} is the RNFL around the disc, put RNFL in each heading"
         if not set(self._names.values()) - {SIGNAL}:
-            raise NoRnfl(f"{self._sheet.place}: {scan} holds no RNFL ({sign}). {advice}")
-        self.notes.append(f"Some columns may be of {scan} ({sign}). {advice}.")
+            raise NoRnfl(f"{self._sheet.place}: {refusal}. {advice}")
+        self.notes.append(f"{note}. {advice}.")
+
+    def _speaks_of_the_disc(self, file_name: str) -> bool:
+        """By a word, or by a value that no scan of the ganglion cells gives."""
+        has_value = set(self._names.values()) - {MEAN, SUPERIOR, INFERIOR, SIGNAL}
+        return bool(has_value) or any(map(scans.names_rnfl, (file_name, *self._words())))
+
+    def _words(self) -> list[str]:
+        """All that the sheet says of what it holds."""
+        stated = {row.text(column) for column in self._scan_columns for row in self.rows}
+        return [*self._sheet.titles, *self._sheet.headings.values(), *stated]
 
     def _other_layer(self, file_name: str) -> tuple[str, str] | None:
         """The scan that the unnamed columns may be of, and the sign of it."""
@@ -176,9 +196,11 @@ class Layout:
         for text in (*sheet.titles, file_name, *filter(scans.names_other_scan, cells)):
             if scan := scans.other_scan(text):
                 return scan, f"it says {text!r}"
-        words = (*sheet.titles, *sheet.headings.values(), *(text for texts in stated for text in texts))
-        sides = set(self._names.values())
-        if sides & {SUPERIOR, INFERIOR} and not sides & {NASAL, TEMPORAL} and not any(map(scans.names_rnfl, words)):
+        halves = [sheet.headings[column] for column, name in self._names.items() if name in (SUPERIOR, INFERIOR)]
+        may_be_halves = not all(map(scans.is_of_rnfl_export, halves)) and not {NASAL, TEMPORAL} & {
+            *self._names.values()
+        }
+        if may_be_halves and not any(map(scans.names_rnfl, self._words())):
             return "a ganglion cell scan", "it has no nasal or temporal value, and does not say RNFL"
         return None
 

@@ -20,7 +20,9 @@ _OTHER_SCANS = {
 }
 _PATTERNS = {scan: re.compile(pattern) for scan, pattern in _OTHER_SCANS.items()}
 _RNFL = re.compile(r"rnfl|nerve fib|\bnfl\b")
-_AROUND_THE_DISC = re.compile(r"\bdis[ck]|\bonh\b|papill|optic nerve|circle|circular|\b(?:c?p)rnfl")
+_AROUND_THE_DISC = re.compile(
+    r"\bdis[ck](?:s|area|cube|scan)?\b|\bonh\b|papill|optic nerve|circle|circular|\b(?:c?p)rnfl"
+)
 _MACULAR_RNFL = re.compile(
     r"\bmrnfl|(?:mac\w*|gca|etdrs|posterior pole)(?: (?:cube|scan|map|grid|volume|thickness|\d+ ?x? ?\d+))* rnfl"
     r"|rnfl (?:thickness )?(?:mac\w*|etdrs|min(?:imum)?\b)|\bmin(?:imum)? rnfl"
@@ -34,6 +36,8 @@ _SCAN_HEADING = re.compile(
     r"(?:scan|analysis|pattern|protocol|layers?|slab|type|mode|description|procedure|report|test|exam|measure(?:ment)?"
     r"|parameter|region|segmentation)(?:name|type|used)?|scanname"
 )
+# AVERAGETHICKNESS and QUADRANT_S do not name the layer, but the manual has promised that they mean the RNFL.
+_RNFL_EXPORT = re.compile(r"average ?thickness|quad")
 _MINIMUM = re.compile(r"min(?:imum)?(?: thickness)?(?: um)?")
 
 
@@ -63,6 +67,10 @@ def names_rnfl(text: str) -> bool:
 def is_macular_rnfl(text: str) -> bool:
     """Ganglion cell analyses give the RNFL at the macula too, where it is a third as thick."""
     return bool(_MACULAR_RNFL.search(_words(text)))
+
+
+def is_of_rnfl_export(heading: str) -> bool:
+    return bool(_RNFL_EXPORT.search(_words(heading)))
 
 
 def is_scan_heading(heading: str) -> bool:
