@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from tests.support import oct
 from tests.support.core import ingest, open_core, rows
 from tests.support.datasets import blink, photograph
+from tests.support.findings import findings
 from tests.support.web import PASSWORD
 from vcdr_dicom.cli.main import app
 from vcdr_dicom.cli.output import print_rows
@@ -52,6 +53,12 @@ def test_results_print_the_promised_keys_with_null_for_no_value(vcdr):
     [ungradable] = lines(vcdr("results", "--json", "--date", "2024-02-02"))
     assert (ungradable["patient_id"], ungradable["status"]) == ("007", "ungradable")
     assert {ungradable[key] for key in KEYS[3:]} == {None}
+
+
+def test_a_stored_result_has_every_key_of_an_analysis_and_new_columns_come_last(vcdr):
+    [measured] = lines(vcdr("results", "--json", "--accession", "ACC-7"))
+    assert findings().summary().keys() <= measured.keys()
+    assert (list(measured)[-4:], measured["turned_deg"]) == (["notice", "visit_id", "advice", "turned_deg"], 0)
 
 
 def test_a_name_stays_text_in_a_table_and_in_csv(vcdr, capsys):

@@ -86,14 +86,16 @@ class Result(Measures, _Identity):
     """A line of `vcdr results --json`."""
 
     reviewer: str | None
-    visit_id: int | None
-    advice: Advice | None = Field(description="That of its visit, which alone speaks for the patient.")
     created_at: datetime
     superseded_by: int | None = Field(description="The result that replaced this one.")
     source_sha256: str
     model_hash: str | None
     settings_hash: str | None
     notice: str = NOTICE
+    # New fields go last, since programs may count the columns before them.
+    visit_id: int | None
+    advice: Advice | None = Field(description="That of its visit, which alone speaks for the patient.")
+    turned_deg: int | None = Field(None, description="How far clockwise it was turned upright to be measured.")
 
     @classmethod
     def shown(cls, row: StoredResult) -> Self:

@@ -39,9 +39,9 @@ _RNFL_FIELDS: dict[str, Any] = {
     **dict.fromkeys(QUANTITIES, (float | None, None)),
 }
 # These come last, since programs may count the columns before them.
-_SECTOR_FIELDS: dict[str, Any] = dict.fromkeys(SECTOR_RATIOS, (float | None, None))
+_LAST_FIELDS: dict[str, Any] = {**dict.fromkeys(SECTOR_RATIOS, (float | None, None)), "turned_deg": (int | None, None)}
 ResearchRow = create_model(
-    "ResearchRow", __base__=(Measures, _Subject), **_RNFL_FIELDS, notice=(str, NOTICE), **_SECTOR_FIELDS
+    "ResearchRow", __base__=(Measures, _Subject), **_RNFL_FIELDS, notice=(str, NOTICE), **_LAST_FIELDS
 )
 
 
@@ -73,6 +73,7 @@ def _row(conn: Connection, result: StoredResult, key: bytes, window_days: int) -
         "day": (day - first_photograph_at(conn, result.patient_key).date()).days,
         "age_years": age and min(age, OLDEST_AGE),
         "sex": result.sex,
+        "turned_deg": result.measurement and result.measurement.turned_deg,
     }
     if measures.sector_cdr:
         values |= {name: round(ratio, DECIMALS) for name, ratio in sector_ratios(measures.sector_cdr).items()}
