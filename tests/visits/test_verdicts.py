@@ -4,8 +4,12 @@ import pytest
 
 from tests.support.clinic import choose, photo, scan
 from tests.support.core import changed
+from tests.support.corrections import administer
+from vcdr_dicom.dicom.write.report.sentences import earlier_signatures
 from vcdr_dicom.errors import Conflict
 from vcdr_dicom.service.admin.reanalysis import reanalyse
+from vcdr_dicom.service.identity.undo import undo_change
+from vcdr_dicom.service.identity.withdrawals import withdraw_image, withdraw_study
 from vcdr_dicom.service.visits.agreement import reviewer_agreement
 from vcdr_dicom.store.queries.reanalysis import Selection
 
@@ -111,6 +115,34 @@ def test_new_evidence_keeps_a_signature_on_record_and_asks_for_another_look(clin
     assert (visit.advice, visit.decision.signature, visit.decision.caution_codes) == ("refer", None, ["new_evidence"])
     assert [reason.code for reason in visit.decision.reasons] == ["thin_rnfl"]
     assert [signature.comment for signature in visit.decision.signatures] == ["Known large disc"]
+
+
+@pytest.mark.parametrize("change", [("rejected", {}), ("corrected", {"vcdr": 0.8}), ("corrected", {"refer": True})])
+def test_restoring_a_photograph_does_not_revive_the_signature(clinic, change):
+    right, _ = clinic.send(photo("R"), photo("L"))
+    clinic.sign("agree")
+    clinic.review(right, change[0], "bob", **change[1])
+    clinic.review(right, "accepted", "bob")
+    clinic.send(changed(right, PatientName="Test^Patience"))
+    (visit,) = clinic.visits(only="review")
+    assert (visit.advice, visit.decision.signature) == ("no referral", None)
+    assert "new_evidence" in visit.decision.caution_codes
+    assert [each.partition(":")[0] for each in earlier_signatures(visit.decision)] == ["Outdated by new evidence"]
+    clinic.sign("agree")
+    assert (clinic.decision.signature.reviewer, clinic.visits(only="review")) == ("ann", [])
+
+
+def test_an_undo_gives_the_signature_back_only_to_a_visit_that_never_changed(clinic):
+    def signed_after_undoing(withdraw, uid):
+        administer(clinic, undo_change, administer(clinic, withdraw, uid).id)
+        assert clinic.decision.reason_texts[-1] == "Referred by ann"
+        return not clinic.decision.needs_review
+
+    right, _ = clinic.send(photo("R", risk=0.9), photo("L"))
+    clinic.sign("agree")
+    assert signed_after_undoing(withdraw_study, right.StudyInstanceUID)
+    assert not signed_after_undoing(withdraw_image, right.SOPInstanceUID)
+    assert not signed_after_undoing(withdraw_study, right.StudyInstanceUID)
 
 
 def test_a_signed_referral_stands_until_someone_signs_otherwise(clinic):

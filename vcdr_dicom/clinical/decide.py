@@ -49,17 +49,19 @@ def decide(visit: Visit, history: Sequence[Decision], thresholds: Thresholds) ->
         for each in visit.signatures
         if not image_ids.isdisjoint(each.image_ids)
     )
+    # Where a change is taken back, its signer has seen neither it nor the reason for it.
+    ended = {basis for decision in visit.previous for basis in decision.ended}
     overruled = _overruled(visit.photographs, signatures)
     reasons = [*(reason for reason in found if reason.basis not in overruled), *_signed_referrals(signatures)]
     missing = [_no_measurement(eye) for eye in missing_eyes(visit.photographs)]
     if reasons:
         advice = Advice.REFER
-    elif missing and not current_signature(signatures, evidence, Advice.NO_REFERRAL):
+    elif missing and not current_signature(signatures, evidence, Advice.NO_REFERRAL, ended):
         advice, reasons = Advice.INCOMPLETE, missing
     else:
         advice = Advice.NO_REFERRAL
 
-    signature = current_signature(signatures, evidence, advice)
+    signature = current_signature(signatures, evidence, advice, ended)
     lifted = () if advice is Advice.REFER else tuple(dict.fromkeys(_lifted(visit, overruled)))
     cautions = [
         *_cautions_on_advice(advice, lifted, missing, history, None if signature else signatures),
@@ -74,6 +76,7 @@ def decide(visit: Visit, history: Sequence[Decision], thresholds: Thresholds) ->
         lifted=lifted,
         signatures=signatures,
         evidence=evidence,
+        ended=tuple(each.basis for each in visit.signatures if not signature or each.basis != signature.basis),
         photographs=tuple(visit.photographs),
         eyes=eyes,
         asymmetry=asymmetry_of(eyes.values()),

@@ -1,6 +1,6 @@
 """The answer for a visit, which is stored, and which every output reads."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -153,6 +153,8 @@ class Decision:
     """Those that count, oldest first."""
     evidence: str
     """A hash of what a signature depends on."""
+    ended: tuple[str, ...] = ()
+    """The `basis` of each signature that has been overtaken. It never signs the visit again."""
     photographs: tuple[Photograph, ...]
     eyes: dict[Eye, EyeSummary]
     asymmetry: float | None
@@ -167,7 +169,11 @@ class Decision:
     @property
     def signature(self) -> Signature | None:
         """None while it is unsigned, and again once new evidence has come."""
-        return current_signature(self.signatures, self.evidence, self.advice)
+        return current_signature(self.signatures, self.evidence, self.advice, self.ended)
+
+    def is_replaced(self, signature: Signature) -> bool:
+        """By a later one on the same evidence. Any other that does not sign the visit is outdated."""
+        return signature.evidence == self.evidence and signature != self.signatures[-1]
 
     @property
     def needs_review(self) -> bool:
@@ -242,9 +248,12 @@ class Decision:
         return [eye for eye in EYES if not self.measured(eye) and failed & {eye, None}]
 
 
-def current_signature(signatures: Sequence[Signature], evidence: str, advice: Advice) -> Signature | None:
-    """The last, if it is for this advice on this evidence."""
-    return next((each for each in signatures[-1:] if (each.evidence, each.advice) == (evidence, advice)), None)
+def current_signature(
+    signatures: Sequence[Signature], evidence: str, advice: Advice, ended: Collection[str]
+) -> Signature | None:
+    """The last, if it is for this advice on this evidence, and has been so ever since it was given."""
+    fitting = (each for each in signatures[-1:] if (each.evidence, each.advice) == (evidence, advice))
+    return next((each for each in fitting if each.basis not in ended), None)
 
 
 def of_eye(eye: Eye | None, text: str) -> str:

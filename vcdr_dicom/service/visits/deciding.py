@@ -132,10 +132,12 @@ def _decide_each(
         if joining := [image_id for image_id in image_ids if links.get(image_id) != visit_id]:
             stored.link_images(conn, visit_id, joining)
         signatures = {each.signature.basis: each.signature for each in signed[visit_id]}
-        for each in (each for source in sources for each in signed[source]):
+        for source, each in ((key, each) for key in sources for each in signed[key]):
             if each.signature.basis not in signatures and set(each.signature.image_ids) & set(image_ids):
                 # A comment on one patient does not follow the photographs to another.
                 signature = each.signature if is_theirs(each.signature) else replace(each.signature, comment="")
+                if _had_ended(conn, signature, source):
+                    signature = replace(signature, evidence="")
                 stored.add_signature(conn, visit_id, replace(each, signature=signature))
                 signatures[signature.basis] = signature
         # "Do not refer" weighs a person's history, so it sets nothing aside for another.
@@ -147,6 +149,12 @@ def _decide_each(
         )
         decided[visit_id] = decide(visit, _earlier(visit, list(decided.values())), thresholds)
     return list(decided.items())
+
+
+def _had_ended(conn: Connection, signature: Signature, visit_id: int) -> bool:
+    """Not so where its visit was only filed elsewhere for a time, and an undo brings that back whole."""
+    visit = stored.find_visit(conn, visit_id)
+    return bool(visit and visit.patient_key == signature.patient_key and signature.basis in visit.decision.ended)
 
 
 def _earlier(visit: Visit, decisions: list[Decision]) -> list[Decision]:

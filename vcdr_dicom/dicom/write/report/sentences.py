@@ -35,7 +35,7 @@ def earlier_signatures(decision: Decision) -> list[str]:
     """The latest first."""
     sentences = []
     for each in reversed(decision.signatures[:-1] if decision.signature else decision.signatures):
-        fate = "Replaced by a later signature" if each.evidence == decision.evidence else "Outdated by new evidence"
+        fate = "Replaced by a later signature" if decision.is_replaced(each) else "Outdated by new evidence"
         sentences.append(remarked(f"{fate}: {signed(each)}", each.comment))
     return sentences
 
