@@ -3,11 +3,12 @@
 import json
 
 import pytest
+from sqlalchemy import delete
 
 from tests.released.restore import restore
 from tests.support import datasets
 from tests.support.clinic import photo, scan
-from tests.support.core import changed, ingest, open_core
+from tests.support.core import changed, ingest, open_core, spooled
 from tests.support.corrections import administer, modified, notice_kinds, notices, trend
 from tests.support.pacs_reports import is_page, newest, page_text
 from tests.support.retinas import another_retina
@@ -15,6 +16,7 @@ from vcdr_dicom.service.identity.retinas import confirm_retinas
 from vcdr_dicom.service.identity.undo import undo_change
 from vcdr_dicom.store.queries.filters import VisitFilters
 from vcdr_dicom.store.queries.visits import find_visits
+from vcdr_dicom.store.schema.identity import retinas
 
 DAYS = ["20230105", "20240105", "20250105"]
 
@@ -126,6 +128,23 @@ def test_a_mirror_image_sent_as_the_other_eye_is_caught(tmp_path):
             eyes = {"L": datasets.retina(), "R": right[:, ::-1]}
             ingest(context, *(datasets.photograph(datasets.distinct(eyes[e]), eye=e, PatientID=patient) for e in eyes))
         assert cautioned(context, "one_eye_twice") == ["MIRRORED"]
+
+
+def test_a_file_that_is_out_of_reach_for_a_while_is_compared_later(clinic):
+    clinic.send(photo("L", day=DAYS[0], retina=1))
+    with clinic.context.db.write() as conn:
+        conn.execute(delete(retinas))
+    away = {
+        file: file.with_name(f"{file.name}.away") for file in map(clinic.context.spool.path, spooled(clinic.context))
+    }
+    for file, elsewhere in away.items():
+        file.rename(elsewhere)
+    clinic.send(photo("L", retina=2))
+    assert doubted(clinic) == [False, False]
+    for file, elsewhere in away.items():
+        elsewhere.rename(file)
+    clinic.send(scan("L", 90))
+    assert doubted(clinic) == [False, True]
 
 
 def cautioned(context, code):

@@ -141,6 +141,8 @@ def test_outdated_reports_are_sent_when_asked_for_and_only_then(quiet):
         apply_thresholds(context)
         drain(context)
         assert reported(quiet) == ["WAITS-REPORT"]
+        measured = "SELECT instance_id FROM results WHERE superseded_by IS NULL AND vcdr IS NOT NULL"
+        assert quiet.sql(f"{measured} EXCEPT SELECT instance_id FROM retinas") == [], "each has its retinal signature"
         assert renew_outdated_reports(context, "admin") == len(OUTDATED)
         drain(context)
         assert reported(quiet) == ["MERGED", "MERGED", "TWO-STUDIES", "TWO-STUDIES", "WAITS-REPORT"]

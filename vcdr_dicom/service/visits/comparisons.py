@@ -30,7 +30,9 @@ class Comparisons:
 
     def _ask(self, question: Question, first: Photograph, second: Photograph) -> StoredMatch:
         comparison = Comparison.of(question, first.image_id, second.image_id)
-        if comparison not in self._known and self._compare:
+        known = self._known.get(comparison)
+        lacked_a_signature = question is Question.SAME_EYE and known == StoredMatch(None)
+        if self._compare and (known is None or lacked_a_signature):
             results = self._results[first.result_id], self._results[second.result_id]
             self._known[comparison] = self._compare(comparison, *results)
         self.is_incomplete |= comparison not in self._known

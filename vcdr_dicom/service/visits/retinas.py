@@ -23,7 +23,7 @@ from vcdr_dicom.store.identity.retinas import (
 from vcdr_dicom.store.records.instances import find_instance, header_of
 from vcdr_dicom.store.records.notices import NoticeKind, clear_notices, notify
 from vcdr_dicom.store.records.patients import find_patient
-from vcdr_dicom.store.records.results import StoredResult
+from vcdr_dicom.store.records.results import StoredResult, find_result
 from vcdr_dicom.store.records.visits import Whose, visits_of
 
 
@@ -49,25 +49,37 @@ def compare_retinas(context: Context, whose: Whose) -> None:
             keep_matches(conn, made)
 
 
-def signature_of(context: Context, result: StoredResult) -> bytes | None:
-    """A result from before there were signatures gets its own now, from whichever picture is kept."""
+def sign_retinas(context: Context, whose: Whose) -> None:
+    """Give each photograph from before there were signatures its own, while its whole picture may still be kept."""
     with context.db.read() as conn:
-        known = signatures_of(conn, [result.instance_id])
-    if result.instance_id in known or result.measurement is None:
-        return known.get(result.instance_id)
-    signature = None
+        ids = [
+            each.result_id for visit in visits_of(conn, whose) for each in visit.decision.photographs if each.numbers
+        ]
+        results = [result for result_id in ids if (result := find_result(conn, result_id))]
+    for result in results:
+        signature_of(context, result)
+
+
+def signature_of(context: Context, result: StoredResult) -> bytes | None:
+    """A result that has none gets its own now, from whichever picture is kept."""
+    with context.db.read() as conn:
+        known = signatures_of(conn, [result.instance_id]).get(result.instance_id)
+        instance = find_instance(conn, result.instance_id)
+        if known or not (instance and result.measurement):
+            return known
+        pixel_aspect = header_of(conn, instance.id).pixel_aspect
+    whole = part = None
     with suppress(VcdrError, OSError):
-        signature = (picture := picture_of(context, result)) and vessel_signature(picture, result.measurement)
-    with context.db.write() as conn:
-        if find_instance(conn, result.instance_id) is None:
-            return None
-        with suppress(VcdrError, OSError):
-            if not signature and (crop := crop_of(context, result)):
-                signature = signature_of_crop(
-                    crop, result.measurement, header_of(conn, result.instance_id).pixel_aspect
-                )
-        keep_signature(conn, result.instance_id, signature or None)
-    return signature or None
+        whole = (picture := picture_of(context, result)) and vessel_signature(picture, result.measurement)
+    with suppress(VcdrError, OSError):
+        if not whole and (crop := crop_of(context, result)):
+            part = signature_of_crop(crop, result.measurement, pixel_aspect)
+    # A file that should be there may be readable next time, so nothing lesser is kept in its place.
+    if lasting := whole or (None if instance.path else part):
+        with context.db.write() as conn:
+            if find_instance(conn, instance.id):
+                keep_signature(conn, instance.id, lasting)
+    return whole or part
 
 
 def note_doubts(conn: Connection, whose: Whose, before: Mapping[int, Decision], now: Mapping[int, Decision]) -> None:

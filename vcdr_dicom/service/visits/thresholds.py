@@ -4,7 +4,7 @@ import hashlib
 
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.visits.deciding import Reporting, Send, decide_visits, lock_visits
-from vcdr_dicom.service.visits.retinas import compare_retinas
+from vcdr_dicom.service.visits.retinas import compare_retinas, sign_retinas
 from vcdr_dicom.settings import Settings
 from vcdr_dicom.store import audit
 from vcdr_dicom.store.database import Connection, serialise
@@ -32,7 +32,7 @@ def apply_thresholds(context: Context) -> None:
         serialise(conn, _STATE)
         known = read_state(conn, _STATE)
         write_state(conn, _STATE, state)
-        # An upgrade leaves it to this walk to compare the stored retinas.
+        # An upgrade leaves it to this walk to sign and compare the stored retinas.
         if known == state or not owners_after(conn, 0, 1):
             return
         _queue(conn, {"hash": state["hash"], "afresh": known["provisional"], "after": 0})
@@ -50,6 +50,7 @@ def decide_all(context: Context, job: Job) -> None:
     with context.db.read() as conn:
         owners = owners_after(conn, job.payload["after"], _VISITS_A_TURN)
     for whose in dict.fromkeys(owners.values()):
+        sign_retinas(context, whose)
         compare_retinas(context, whose)
         with context.db.write() as conn:
             lock_visits(conn, whose)

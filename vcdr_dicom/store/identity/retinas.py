@@ -33,11 +33,12 @@ class Comparison(NamedTuple):
 class StoredMatch:
     answer: str | None
     score: float | None = None
+    """Of `SAME_EYE`, unless a signature was lacking."""
     settled: bool = False
     """A person has said that all is well, whatever the answer."""
 
 
-def keep_signature(conn: Connection, instance_id: int, signature: bytes | None) -> None:
+def keep_signature(conn: Connection, instance_id: int, signature: bytes) -> None:
     new = upsert(conn, retinas).values(instance_id=instance_id, signature=signature)
     conn.execute(new.on_conflict_do_update(index_elements=["instance_id"], set_={"signature": signature}))
 
@@ -59,7 +60,10 @@ def matches_among(conn: Connection, image_ids: Sequence[int]) -> dict[Comparison
 
 def keep_matches(conn: Connection, matches: Mapping[Comparison, StoredMatch]) -> None:
     if rows := [comparison._asdict() | vars(match) for comparison, match in matches.items()]:
-        conn.execute(upsert(conn, retina_matches).on_conflict_do_nothing(), rows)
+        new = upsert(conn, retina_matches)
+        found = {name: new.excluded[name] for name in ("answer", "score")}
+        unanswered = retina_matches.c.answer.is_(None)
+        conn.execute(new.on_conflict_do_update(index_elements=Comparison._fields, set_=found, where=unanswered), rows)
 
 
 def set_settled(conn: Connection, comparison: Comparison, *, settled: bool) -> None:
