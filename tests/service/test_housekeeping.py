@@ -117,7 +117,7 @@ def test_purge_reaches_a_file_whose_job_was_given_up(tmp_path):
         receive(context, photograph(), photograph(PatientID="TEST-2"))
         with context.db.write() as conn:
             conn.execute(delete(jobs))
-        assert erase(context, Target("TEST-1"), "admin").instance_ids == {1}
+        assert erase(context, Target("TEST-1"), "admin").scope.instance_ids == {1}
         assert spooled(context) == {rows(context, instances)[0].path}
 
 
@@ -134,7 +134,7 @@ def test_purge_reaches_the_patients_strays_and_no_other_patients(tmp_path, has_r
         (spool.strays / "crop.jpg").write_bytes(b"crop")
         (spool.incoming / "half.part").write_bytes(own[: len(own) // 2])
 
-        assert len(erase(context, Target("TEST-1", issuer="NORTH"), "admin").strays) == 3
+        assert len(erase(context, Target("TEST-1", issuer="NORTH"), "admin").scope.strays) == 3
         folders = (spool.root, spool.strays, spool.incoming)
         left = [file.read_bytes() for folder in folders for file in folder.rglob("*") if file.is_file()]
         assert sorted(left) == sorted(2 * others)

@@ -1,14 +1,17 @@
 """`vcdr reanalyze` and `vcdr purge`."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from vcdr_dicom.cli.options import ConfigOption, DataDirOption, open_context, operator
+from vcdr_dicom.cli.output import printable
 from vcdr_dicom.errors import VcdrError
 
 if TYPE_CHECKING:
+    from vcdr_dicom.service.admin.erasure.purge import Erased
     from vcdr_dicom.service.admin.erasure.scope import Scope
 
 DAY = ["%Y-%m-%d", "%Y%m%d"]
@@ -79,12 +82,15 @@ def purge(
         raise VcdrError("give a patient ID, or --study for a study that came without one")
     with open_context(config, data_dir) as context:
         if not yes:
-            scope = find(context, target)
+            scope, comments = find(context, target)
             print("\n".join(_people(scope)))
+            if comments:
+                print(f"The name or ID is also in {comments} comment(s) on other patients, and will be blanked there.")
             typer.confirm(
                 f"Erase this patient, with {len(scope.instance_ids)} received object(s), for good?", abort=True
             )
-        erased = erase(context, target, operator(), compact=compact)
+        done = erase(context, target, operator(), compact=compact)
+    erased = done.scope
     strays = f" and {len(erased.strays)} stray file(s)" if erased.strays else ""
     count = len(erased.instance_ids)
     print(f"Erased, with {count} received object(s){strays}. Copies in the PACS and in backups remain.")
@@ -92,6 +98,26 @@ def purge(
         print(f"Record {each.id} (ID {each.patient_id}) has the same name and birth date. Purge it if it is theirs.")
     for study_uid in sorted(erased.studies_of_namesakes):
         print(f"Study {study_uid} has the same name and no ID. Purge it with --study if it is theirs.")
+    for line in _copies(done):
+        print(printable(line))
+
+
+def _copies(erased: "Erased") -> Iterator[str]:
+    from vcdr_dicom.clock import when
+
+    for each in erased.folders:
+        if each.obstacle:
+            yield (
+                f"The manifest in {each.folder} may still hold the patient ({each.obstacle}). "
+                "Unless it was deleted, run `vcdr manifest` on it again."
+            )
+        else:
+            yield f"Removed from the manifest in {each.folder}."
+    if erased.exports:
+        yield "These exports held the patient. Erase them yourself in any copy that was kept:"
+    for alike in erased.exports:
+        times = dict.fromkeys(map(when, (alike.first, alike.last)))
+        yield f"  {alike.sentence} {alike.count} time(s), {' to '.join(times)}"
 
 
 def _people(scope: "Scope") -> list[str]:

@@ -103,8 +103,9 @@ def manifest(
     from rich.console import Console
     from rich.progress import track
 
+    from vcdr_dicom.service.tuning.folders import MANIFEST
     from vcdr_dicom.service.tuning.labelled import SPLITS
-    from vcdr_dicom.service.tuning.manifest import MANIFEST, MEANING, write_manifest
+    from vcdr_dicom.service.tuning.manifest import MEANING, write_manifest
     from vcdr_dicom.store.queries.filters import VisitFilters
 
     filters, console = listing.filters_of(VisitFilters, ctx.params), Console(stderr=True)

@@ -1,7 +1,7 @@
 """Objects that should no longer be in the PACS."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from vcdr_dicom.service.outbox.messages.offers import retire_messages
 from vcdr_dicom.settings import Settings
@@ -28,13 +28,18 @@ def retire(conn: Connection, settings: Settings, items: Sequence[StoredObject], 
     retire_messages(conn, [item.sop_instance_uid for item in items if item.result_id is None], cause)
     made = deliveries_of_objects(conn, object_ids)
     untried = cancel_deliveries(conn, [row.id for row in made if row.state in UNSENT])
-    by_study: dict[str, list[str]] = defaultdict(list)
-    for row in made:
-        if row.state in (*ARRIVED, DeliveryState.PENDING) and row.id not in untried:
-            by_study[row.study_uid].append(_line(row, is_asked=row.destination in taking_notes(settings)))
+    left = [row for row in made if row.state in (*ARRIVED, DeliveryState.PENDING) and row.id not in untried]
     # Whatever these settings say: a command may have been run without those of the service.
-    for study_uid in by_study:
+    for study_uid in dict.fromkeys(row.study_uid for row in left):
         queue_rejection(conn, study_uid)
+    return removal_lines(left, taking_notes(settings))
+
+
+def removal_lines(sent: Sequence[Delivery], asked: Collection[str] = ()) -> list[str]:
+    """`asked` are the destinations that get a rejection note for them."""
+    by_study: dict[str, list[str]] = defaultdict(list)
+    for row in sent:
+        by_study[row.study_uid].append(_line(row, is_asked=row.destination in asked))
     return [line for study, lines in by_study.items() for line in (f"Remove these objects of study {study}:", *lines)]
 
 

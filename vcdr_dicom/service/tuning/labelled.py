@@ -69,8 +69,8 @@ def find_labels(context: Context, filters: VisitFilters, key: bytes) -> Labels:
                     labelled = Labelled(
                         result_id=result.id,
                         patient_key=visit.patient_key,
-                        name=pseudonym(key, f"image {result.instance_id} {turns_of(result)}"),
-                        patient=pseudonym(key, f"patient {visit.patient_key}"),
+                        name=image_name(key, result.instance_id, turns_of(result)),
+                        patient=patient_name(key, visit.patient_key),
                         split=split,
                         referral=referral,
                         vcdr=result.vcdr if photograph.has_reviewers_vcdr else None,
@@ -78,6 +78,14 @@ def find_labels(context: Context, filters: VisitFilters, key: bytes) -> Labels:
                     photographs.append(labelled)
     # In the order of the pseudonyms, which tells nothing of when they were taken.
     return Labels(sorted(photographs, key=lambda each: (each.patient, each.name)), left_out, eye_unsaid)
+
+
+def image_name(key: bytes, instance_id: int, turns: int) -> str:
+    return pseudonym(key, f"image {instance_id} {turns}")
+
+
+def patient_name(key: bytes, patient_key: int) -> str:
+    return pseudonym(key, f"patient {patient_key}")
 
 
 def measurement_of(result: StoredResult) -> Measurement:
@@ -101,6 +109,11 @@ def site_key(context: Context) -> bytes:
     """For the pseudonyms, which so stay the same from run to run."""
     with context.db.write() as conn:
         serialise(conn, _KEY)
-        if not (key := read_state(conn, _KEY)):
-            write_state(conn, _KEY, key := secrets.token_hex(32))
-    return bytes.fromhex(key)
+        if not (key := known_key(conn)):
+            write_state(conn, _KEY, (key := secrets.token_bytes(32)).hex())
+    return key
+
+
+def known_key(conn: Connection) -> bytes | None:
+    """None before the first manifest."""
+    return bytes.fromhex(read_state(conn, _KEY) or "") or None

@@ -20,6 +20,7 @@ from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.results.pictures import picture_of
 from vcdr_dicom.service.results.reader import Reader
 from vcdr_dicom.service.results.research import pseudonym
+from vcdr_dicom.service.tuning.folders import MANIFEST, MASKS, PHOTOGRAPHS, remember_folder
 from vcdr_dicom.service.tuning.labelled import Labelled, find_labels, measurement_of, site_key, turns_of
 from vcdr_dicom.store.queries.filters import VisitFilters
 from vcdr_dicom.store.records.instances import header_of
@@ -27,14 +28,14 @@ from vcdr_dicom.store.records.results import StoredResult, find_result
 from vcdr_dicom.tabular.manifest import mask_of
 from vcdr_dicom.tabular.tables import csv_lines
 
-MANIFEST, _README = "manifest.csv", "README.txt"
+_README = "README.txt"
 _HEADING = "Written by `vcdr manifest`, which replaces manifest.csv, photographs/ and masks/ when it runs again."
 MEANING = (
     "The column `glaucoma` says whether a clinician referred the eye. A referral is not a diagnosis: where you know "
     "the diagnosis, it is the better label."
 )
 _PRIVACY = "No file holds a name, ID, UID or date. But a retina identifies a person: treat this folder as patient data."
-_FOLDERS = ("photographs", "masks")
+_FOLDERS = (PHOTOGRAPHS, MASKS)
 _OWN_FILE = re.compile(r"[0-9a-f]{20}\.(jpg|png|part)")
 _QUALITY = 98
 # A large montage takes hundreds of megabytes to decode.
@@ -70,6 +71,8 @@ def write_manifest(
     try:
         key = site_key(context)
         _claim(folder, pseudonym(key, f"folder {filters.since} {filters.until}"))
+        with context.db.write() as conn:
+            remember_folder(conn, folder)
         labels = find_labels(context, filters, key)
         reader.note("exported", "labels", filters, {"patients": [each.patient_key for each in labels.photographs]})
         pool = ThreadPoolExecutor(_THREADS)
@@ -107,7 +110,7 @@ def _copy(context: Context, labelled: Labelled, folder: Path) -> Row | str:
         if not ((result := find_result(conn, labelled.result_id)) and result.findings):
             return "erased meanwhile"
         header = header_of(conn, result.instance_id)
-    image, mask, found = f"photographs/{labelled.name}.jpg", None, measurement_of(result)
+    image, mask, found = f"{PHOTOGRAPHS}/{labelled.name}.jpg", None, measurement_of(result)
     if not (folder / image).exists():
         try:
             if not (picture := picture_of(context, result)):
@@ -116,7 +119,7 @@ def _copy(context: Context, labelled: Labelled, folder: Path) -> Row | str:
         except (Unreadable, Skipped):
             return "whose files can no longer be read"
     if found.is_redrawn:
-        mask = f"masks/{labelled.name}.png"
+        mask = f"{MASKS}/{labelled.name}.png"
         levels = mask_of(found.disc_outline, found.cup_outline, header.rows, header.columns)
         Image.fromarray(np.rot90(levels, -turns_of(result))).save(folder / mask, compress_level=1)
     return Row(

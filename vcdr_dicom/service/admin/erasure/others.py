@@ -32,7 +32,7 @@ def relabel_moved_files(context: Context, conn: Connection, scope: Scope, made: 
     standing = [result for study_uid in sorted(studies) for result in standing_results(conn, study_uid=study_uid)]
     for result in (each for each in standing if each.instance_id not in scope.instance_ids):
         filed, instance = filed_header(conn, result.instance_id), find_instance(conn, result.instance_id)
-        if not (filed and instance and _names_one_of(filed, scope.records)):
+        if not (filed and instance and names_one_of(filed, scope.records)):
             continue
         if (header := header_of(conn, instance.id)) == filed:
             continue
@@ -99,7 +99,7 @@ def drop_reports_showing(conn: Connection, scope: Scope, whose: Whose) -> list[s
     return [item.path for item in showing]
 
 
-def _names_one_of(header: Header, records: Collection[Patient]) -> bool:
+def names_one_of(header: Header, records: Collection[Patient]) -> bool:
     return any(
         header.patient_id == record.patient_id and header.birth_date in (None, record.birth_date) for record in records
     )

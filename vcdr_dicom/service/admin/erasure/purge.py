@@ -1,11 +1,16 @@
 """The erasure itself: one transaction, then the database's own leftovers."""
 
+from dataclasses import dataclass
+
 from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.service.admin.erasure import others
+from vcdr_dicom.service.admin.erasure.comments import blank_comments, find_blankings, mentions_of
+from vcdr_dicom.service.admin.erasure.exports import Exports, exports_holding
 from vcdr_dicom.service.admin.erasure.scope import Scope, Target, find_scope, loose_files
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.identity.holds import check_occupancy, identity_of, renew_hold
 from vcdr_dicom.service.outbox.stale import taking_notes
+from vcdr_dicom.service.tuning.folders import Visited, remove_from_folders
 from vcdr_dicom.service.visits.deciding import Reporting, decide_visits, lock_visits
 from vcdr_dicom.service.visits.marks import mark
 from vcdr_dicom.settings import Settings
@@ -20,15 +25,22 @@ from vcdr_dicom.store.records.results import standing_results
 from vcdr_dicom.store.records.visits import Whose
 
 
-def find(context: Context, target: Target) -> Scope:
-    """What `erase` would remove."""
+@dataclass(frozen=True)
+class Erased:
+    scope: Scope
+    folders: list[Visited]
+    exports: list[Exports]
+
+
+def find(context: Context, target: Target) -> tuple[Scope, int]:
+    """What `erase` would remove, and how many comments on other patients it would rewrite."""
     loose = loose_files(context)
     with context.db.read() as conn:
-        return find_scope(conn, target, loose)
+        scope = find_scope(conn, target, loose)
+        return scope, len(find_blankings(conn, scope, mentions_of(conn, scope)))
 
 
-def erase(context: Context, target: Target, actor: str, *, compact: bool = True) -> Scope:
-    """Returns what went."""
+def erase(context: Context, target: Target, actor: str, *, compact: bool = True) -> Erased:
     loose = loose_files(context)
     with context.db.write() as conn:
         if target.patient_id:
@@ -36,15 +48,19 @@ def erase(context: Context, target: Target, actor: str, *, compact: bool = True)
         scope = find_scope(conn, target, loose)
         _check_no_note_waits(conn, context.settings, scope)
         made = finding.changes_of(conn, scope.keys)
+        mentions = mentions_of(conn, scope)
+        exports = exports_holding(conn, scope.keys[0]) if scope.keys else []
         _remember(conn, scope, made)
         relabelled = others.relabel_moved_files(context, conn, scope, made)
         names = _delete(conn, context.settings, scope, made)
+        names += blank_comments(conn, scope, mentions)
         facts = {"instances": sorted(scope.instance_ids), "strays": len(scope.strays), "records": scope.keys}
         audit.record(
             conn, "purged", actor, instance_id=None, result_id=None, patient_key=next(iter(scope.keys), None), **facts
         )
         # Before the commit: after a crash the rows are still there, so running it again finishes the work.
         context.spool.remove(names)
+        folders = list(remove_from_folders(conn, scope.keys, scope.instance_ids))
         # A disc crop has no header, so a stray one may be anyone's.
         for file in (*scope.strays, *context.spool.strays.glob("*.jpg")):
             file.unlink(missing_ok=True)
@@ -55,7 +71,7 @@ def erase(context: Context, target: Target, actor: str, *, compact: bool = True)
             "the patient is erased, but the database was busy or its disk full, so its file may still hold traces. "
             "Stop the service and run: sqlite3 DATA_DIR/vcdr.sqlite VACUUM"
         )
-    return scope
+    return Erased(scope, folders, exports)
 
 
 def _check_no_note_waits(conn: Connection, settings: Settings, scope: Scope) -> None:
