@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sqlalchemy import update
 from typer.testing import CliRunner
 
 from tests.support import datasets
 from tests.support.clinic import Clinic, choose, photo, scan
-from tests.support.core import standing
+from tests.support.core import changed, standing
+from tests.support.corrections import administer
 from tests.support.findings import ellipse
 from vcdr_dicom.cli.main import app
 from vcdr_dicom.clinical.labels import photograph_referral, visit_referral
@@ -18,11 +20,13 @@ from vcdr_dicom.errors import VcdrError
 from vcdr_dicom.evaluation.overlap import mask_vcdr
 from vcdr_dicom.service.admin.reanalysis import reanalyse
 from vcdr_dicom.service.identity.merges import merge_patients
+from vcdr_dicom.service.identity.undo import undo_change
 from vcdr_dicom.service.identity.withdrawals import withdraw_study
 from vcdr_dicom.service.results.pictures import source_path
 from vcdr_dicom.service.results.reader import Reader
 from vcdr_dicom.store.queries.filters import EventFilters
 from vcdr_dicom.store.queries.reanalysis import Selection
+from vcdr_dicom.store.schema.core import instances
 from vcdr_dicom.tabular.manifest import other_columns, read_manifest, read_masks
 
 
@@ -85,6 +89,28 @@ def test_a_signature_outlasts_new_models_but_covers_no_later_evidence(clinic):
     assert labels(clinic) == (None, {"R": None, "L": None})
 
 
+def test_an_acceptance_outlasts_the_reanalysis_that_applies_a_new_threshold(clinic):
+    for sent in clinic.send(photo("R", risk=0.6), photo("L")):
+        clinic.review(sent, "accepted")
+    clinic.restart(analysis={"risk_threshold": 0.5})
+    reanalyse(clinic.context, Selection(), "it")
+    clinic.work()
+    assert (clinic.advice(), labels(clinic)) == (["refer"], (False, {"R": False, "L": False}))
+
+
+def test_a_patient_who_is_under_care_is_not_labelled_healthy(clinic, tmp_path):
+    cleared(clinic, "P1", day="20220101")
+    clinic.review(*clinic.send(photo("R", risk=0.9, patient="P1", day="20230101")), "accepted")
+    cleared(clinic, "P1", risk=0.9, day="20240101")
+    assert sorted(each.glaucoma for each in write(clinic, tmp_path / "all")[0]) == [False, True]
+    cleared(clinic, "P2")
+    entries, said = write(clinic, tmp_path / "late", "--since", "2024-01-01")
+    assert len(entries) == 1
+    assert ["1 photograph(s) cleared after a clinician had referred" in said, "Too few to train on" in said] == [
+        True
+    ] * 2
+
+
 def test_the_folder_holds_what_was_said_and_nothing_that_names_anyone(clinic, tmp_path):
     named = {"patient": "MRN-4711", "PatientName": "Quixote^Dulcinea", "ManufacturerModelName": "Lens 9"}
     right, left = clinic.send(photo("R", retina=1, **named), photo("L", **named))
@@ -142,7 +168,7 @@ def test_a_rerun_keeps_each_split_and_follows_merges_and_withdrawals(clinic, tmp
     tested = next(number for number, entry in first.items() if entry.split == "test")
     keys = [clinic.result(each).patient_key for each in sent]
     with clinic.context.db.write() as conn:
-        merge_patients(conn, clinic.context.settings, keys[trained], into=keys[tested], actor="it")
+        merge = merge_patients(conn, clinic.context.settings, keys[trained], into=keys[tested], actor="it")
         withdraw_study(conn, clinic.context.settings, sent[withdrawn].StudyInstanceUID, actor="it")
     assert withdrawn not in entries(), "even before its visit is decided again"
     clinic.work()
@@ -154,6 +180,13 @@ def test_a_rerun_keeps_each_split_and_follows_merges_and_withdrawals(clinic, tmp
         (first[tested].patient, "train")
     }
     assert all(second[each] == first[each] for each in first.keys() - {trained, tested, withdrawn})
+
+    administer(clinic, undo_change, merge.id)
+    assert entries()[tested].split == "train", "it may have been trained on meanwhile"
+    validating = next(number for number, entry in first.items() if entry.split == "val")
+    clinic.send(changed(sent[trained], PatientID=f"P{validating}"))
+    clinic.review(sent[trained], "accepted")
+    assert entries()[trained].split == "train", "under a corrected ID too"
 
 
 def test_patients_in_doubt_are_left_out_whole(clinic, tmp_path):
@@ -173,6 +206,21 @@ def test_it_refuses_a_folder_of_other_files_and_says_when_there_is_nothing(clini
         write(clinic, tmp_path)
     with pytest.raises(VcdrError, match="no photograph has a clinician's label"):
         write(clinic, tmp_path / "out")
+
+
+def test_a_last_copy_stays_while_its_label_is_in_doubt(clinic, tmp_path):
+    cleared(clinic, "SOUND")
+    sent = cleared(clinic, "OLD", day="20240601")
+    before = write(clinic, tmp_path / "out")[0]
+    with clinic.context.db.write() as conn:
+        conn.execute(update(instances).values(path=None))
+    clinic.sign("refer", "bob")
+    assert len(write(clinic, tmp_path / "out")[0]) == 1
+    clinic.sign("do_not_refer", "cat")
+    assert write(clinic, tmp_path / "out")[0] == before
+    administer(clinic, withdraw_study, sent.StudyInstanceUID)
+    (entry,), _ = write(clinic, tmp_path / "out")
+    assert list(entry.image.parent.iterdir()) == [entry.image]
 
 
 def test_a_copy_outlasts_the_stored_file_and_a_narrower_rerun(clinic, tmp_path):

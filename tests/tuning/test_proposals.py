@@ -7,9 +7,14 @@ from typer.testing import CliRunner
 
 from tests.support.clinic import ChosenFindings, Clinic, photo
 from vcdr_dicom.cli.main import app
+from vcdr_dicom.service.admin.reanalysis import Selection, reanalyse
+from vcdr_dicom.service.results.reader import Reader
+from vcdr_dicom.service.tuning.thresholds import propose_thresholds
+from vcdr_dicom.service.tuning.visits import UNDER_CARE
 from vcdr_dicom.settings import load_settings
 from vcdr_dicom.stats import referrals
 from vcdr_dicom.stats.referrals import Referrals, ScoredVisit
+from vcdr_dicom.store.queries.filters import VisitFilters
 
 IN_FORCE = 0.65
 
@@ -48,6 +53,37 @@ def test_a_sample_of_the_unreferred_stands_for_all_of_them():
 def test_it_stays_for_too_few_patients_and_is_never_lowered_on_a_few_chosen_cases():
     assert proposal(camera((19, 0.9, True), (100, 0.7, False))) == IN_FORCE
     assert proposal(camera((20, 0.9, True), (20, 0.3, False), (5, 0.6, True), (500, 0.3, None))) == IN_FORCE
+
+
+def proposed_for(clinic):
+    reader = Reader(clinic.context, "it", "cli")
+    found = propose_thresholds(clinic.context, reader, VisitFilters(), sensitivity=0.95, specificity=0.85)
+    (own,) = found.cameras
+    return own, next(each for each in own.outcomes if each.risk_threshold == own.in_force), found.left_out
+
+
+def test_the_product_is_judged_on_its_own_numbers_and_not_on_patients_under_care(tmp_path):
+    with Clinic(tmp_path) as clinic:
+        clinic.review(*clinic.send(photo("R", 0.5, patient="MISSED")), "corrected", vcdr=0.8)
+        clinic.review(*clinic.send(photo("R", 0.8, patient="NEEDLESS")), "corrected", vcdr=0.5, refer=False)
+        clinic.send(photo("R", 0.8, patient="MISSED", day="20250105"))
+        clinic.sign("do_not_refer", comment="Under care")
+        _, outcome, left_out = proposed_for(clinic)
+        assert (outcome.missed, outcome.needless, dict(left_out)) == (1, 1, {UNDER_CARE: 1})
+
+
+def test_referrals_that_a_raised_threshold_has_lifted_are_no_sample_of_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setattr(referrals, "LEAST_SAMPLE", 1)
+    with Clinic(tmp_path) as clinic:
+        clinic.send(photo("R", patient="UNSEEN"))
+        for verdict in ("agree", "do_not_refer"):
+            clinic.send(photo("R", risk=0.7, patient=verdict))
+            clinic.sign(verdict, seen=clinic.visits(verdict)[0])
+        clinic.restart(analysis={"cameras": [{"name": "Test Camera", "risk_threshold": 0.75}]})
+        reanalyse(clinic.context, Selection(), "it")
+        clinic.work()
+        own, outcome, _ = proposed_for(clinic)
+        assert (own.in_force, own.only_referrals_reviewed, outcome.missed, outcome.needless) == (0.75, True, 1, 0)
 
 
 def test_the_command_prints_settings_that_can_be_pasted(tmp_path, monkeypatch):

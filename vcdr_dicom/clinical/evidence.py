@@ -64,6 +64,8 @@ class Photograph:
     unvalidated_cameras: tuple[Camera, ...] = ()
     reviews: tuple[Review, ...] = ()
     """Those in force, oldest first."""
+    was_accepted: bool = False
+    """A reviewer accepted it as giving no referral, and it has since been analysed again."""
     retina: int = 0
     """Photographs of one eye are compared, or replace one another, only where this is equal."""
     differs_from: int | None = None

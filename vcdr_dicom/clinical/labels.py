@@ -1,6 +1,6 @@
 """What clinicians said of a visit and its photographs, as labels to learn from. None is what nobody said."""
 
-from vcdr_dicom.clinical.decision import Advice, Decision, Reason, ReasonCode, Signature
+from vcdr_dicom.clinical.decision import Advice, Decision, Reason, ReasonCode, Signature, Signing
 from vcdr_dicom.clinical.evidence import Photograph
 from vcdr_dicom.clinical.review import Verdict
 
@@ -11,6 +11,16 @@ def visit_referral(decision: Decision) -> bool | None:
         return True
     shown = [each.photograph for each in decision.eyes.values() if each.photograph and each.photograph.numbers]
     return False if shown and all(photograph_referral(decision, each) is False for each in shown) else None
+
+
+def once_referred(decision: Decision) -> bool:
+    """Whether it came before a clinician as a referral, whatever a reanalysis has made of it since."""
+    reviews = (review for each in decision.photographs for review in each.reviews)
+    return (
+        bool(decision.lifted)
+        or any((each.verdict, each.advice) == (Signing.AGREE, Advice.REFER) for each in decision.signatures)
+        or any(each.verdict is Verdict.ACCEPTED and each.refer for each in reviews)
+    )
 
 
 def photograph_referral(decision: Decision, photograph: Photograph) -> bool | None:
@@ -25,7 +35,7 @@ def photograph_referral(decision: Decision, photograph: Photograph) -> bool | No
         return True
     signature = next((each for each in decision.signatures[-1:] if each.advice is Advice.NO_REFERRAL), None)
     is_signed = signature is not None and photograph.image_id in signature.image_ids
-    is_accepted = bool(photograph.reviews) and photograph.reviews[-1].verdict is Verdict.ACCEPTED
+    is_accepted = photograph.reviews[-1].verdict is Verdict.ACCEPTED if photograph.reviews else photograph.was_accepted
     is_cleared = is_signed or (not photograph.ruling.refer if photograph.ruling else is_accepted)
     against = [each for each in reasons if not _is_only_reanalysis(each, signature, decision)]
     eyes = {each.eye for each in against if each.eye}
@@ -38,4 +48,5 @@ def _is_only_reanalysis(reason: Reason, signature: Signature | None, decision: D
     """New models' numbers do not unsay what a clinician said of the same photograph."""
     source = next((each for each in decision.photographs if each.image_id == reason.image_id), None)
     is_automatic = source and reason.code is not ReasonCode.CLINICIAN and not source.has_reviewers_vcdr
-    return bool(signature and is_automatic and reason.image_id in signature.image_ids)
+    was_cleared = (source and source.was_accepted) or (signature and reason.image_id in signature.image_ids)
+    return bool(is_automatic and was_cleared)

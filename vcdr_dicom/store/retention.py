@@ -14,6 +14,7 @@ from vcdr_dicom.store.records.oct import awaits_review
 from vcdr_dicom.store.records.results import IMAGE_ID
 from vcdr_dicom.store.schema.columns import now
 from vcdr_dicom.store.schema.core import deliveries, instances, jobs, objects, results
+from vcdr_dicom.store.schema.indexes import STANDING_PHOTOGRAPH
 from vcdr_dicom.store.schema.visits import visit_images
 
 LARGE_KINDS = (ObjectKind.SEG, ObjectKind.SC, ObjectKind.PICTURE, *MESSAGE_KINDS)
@@ -54,6 +55,12 @@ def spare_files() -> Expired:
 
 def spare_bytes(conn: Connection) -> int:
     return int(conn.scalar(select(func.sum(instances.c.size_bytes)).where(spare_files().condition)) or 0)
+
+
+def photographs_without_files(conn: Connection) -> Sequence[int]:
+    """The instances of those that still count."""
+    counts = STANDING_PHOTOGRAPH & ~results.c.withdrawn
+    return conn.scalars(select(instances.c.id).join(results).where(counts, instances.c.path.is_(None))).all()
 
 
 def expired_skipped(before: datetime) -> list[Expired]:

@@ -107,6 +107,7 @@ def manifest(
     from vcdr_dicom.service.tuning.labelled import SPLITS
     from vcdr_dicom.service.tuning.manifest import MEANING, write_manifest
     from vcdr_dicom.store.queries.filters import VisitFilters
+    from vcdr_dicom.training.threshold import LEAST_HEALTHY_EYES
 
     filters, console = listing.filters_of(VisitFilters, ctx.params), Console(stderr=True)
     with open_context(config, data_dir) as context:
@@ -133,4 +134,8 @@ def manifest(
         )
     if not written.rows:
         raise VcdrError("no photograph has a clinician's label yet: sign visits or review photographs first")
+    if (cleared := sum((row.split, row.glaucoma) == ("val", 0) for row in written.rows)) < LEAST_HEALTHY_EYES:
+        print(
+            f"Too few to train on: that needs {LEAST_HEALTHY_EYES} cleared `val` photographs, and there are {cleared}."
+        )
     print(f"{MEANING}\nThe manifest is {folder / MANIFEST}")

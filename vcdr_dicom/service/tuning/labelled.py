@@ -9,10 +9,11 @@ from vcdr_dicom.analysis.findings import Measurement
 from vcdr_dicom.clinical.labels import photograph_referral
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.results.research import pseudonym
-from vcdr_dicom.service.tuning.visits import UNTRUSTED, visits_with_trust
+from vcdr_dicom.service.tuning.visits import UNDER_CARE, UNTRUSTED, lessons
 from vcdr_dicom.store.database import Connection, serialise
+from vcdr_dicom.store.erasure.finding import changes_of
+from vcdr_dicom.store.identity.lineage import lineage_of
 from vcdr_dicom.store.queries.filters import VisitFilters
-from vcdr_dicom.store.records.patients import merged_records
 from vcdr_dicom.store.records.results import StoredResult, find_result
 from vcdr_dicom.store.state import read_state, write_state
 
@@ -45,19 +46,23 @@ class Labels:
 def find_labels(context: Context, filters: VisitFilters, key: bytes) -> Labels:
     photographs, eye_unsaid = [], 0
     left_out: Counter[str] = Counter()
-    for visit, is_trusted in visits_with_trust(context, filters):
-        decision = visit.decision
+    splits: dict[int, str] = {}
+    for lesson in lessons(context, filters):
+        visit, decision = lesson.visit, lesson.visit.decision
         said = [(each, photograph_referral(decision, each)) for each in decision.photographs]
+        if lesson.follows_referral and lesson.is_trusted:
+            left_out[UNDER_CARE] += sum(referral is False and not each.has_reviewers_vcdr for each, referral in said)
+            said = [(each, referral or None) for each, referral in said]
         eye_unsaid += decision.is_clinicians_referral and not any(referral for _, referral in said)
         if not (
             said := [(each, referral) for each, referral in said if referral is not None or each.has_reviewers_vcdr]
         ):
             continue
-        if not (is_trusted and visit.patient_key):
+        if not (lesson.is_trusted and visit.patient_key):
             left_out[UNTRUSTED] += len(said)
             continue
         with context.db.read() as conn:
-            split = _split(conn, visit.patient_key)
+            split = splits[visit.patient_key] = splits.get(visit.patient_key) or _split(conn, visit.patient_key)
             for photograph, referral in said:
                 result = find_result(conn, photograph.result_id)
                 # A decision lags behind its evidence until the service has run.
@@ -77,7 +82,7 @@ def find_labels(context: Context, filters: VisitFilters, key: bytes) -> Labels:
                     )
                     photographs.append(labelled)
     # In the order of the pseudonyms, which tells nothing of when they were taken.
-    return Labels(sorted(photographs, key=lambda each: (each.patient, each.name)), left_out, eye_unsaid)
+    return Labels(sorted(photographs, key=lambda each: (each.patient, each.name)), +left_out, eye_unsaid)
 
 
 def image_name(key: bytes, instance_id: int, turns: int) -> str:
@@ -99,8 +104,11 @@ def turns_of(result: StoredResult) -> int:
 
 
 def _split(conn: Connection, patient_key: int) -> str:
-    """Of merged records the earliest split counts, so that nobody is tested on who may have been trained on."""
-    keys = [patient_key, *(record.id for record in merged_records(conn, patient_key))]
+    """The earliest of any record that they have shared photographs with: none is tested on after being trained on."""
+    lineage = lineage_of(conn, patient_key)
+    keys = {*lineage.keys, *(stay.patient_key for stay in lineage.stays)}
+    # A merge or move counts even if it was undone, since a manifest may have been written meanwhile.
+    keys |= {each.patient_key for each in changes_of(conn, lineage.keys) if each.patient_key}
     lot = min(int.from_bytes(hashlib.sha256(str(key).encode()).digest()) % 100 for key in keys)
     return [split for split, share in SPLITS.items() for _ in range(share)][lot]
 

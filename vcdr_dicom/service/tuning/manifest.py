@@ -21,10 +21,11 @@ from vcdr_dicom.service.results.pictures import picture_of
 from vcdr_dicom.service.results.reader import Reader
 from vcdr_dicom.service.results.research import pseudonym
 from vcdr_dicom.service.tuning.folders import MANIFEST, MASKS, PHOTOGRAPHS, remember_folder
-from vcdr_dicom.service.tuning.labelled import Labelled, find_labels, measurement_of, site_key, turns_of
+from vcdr_dicom.service.tuning.labelled import Labelled, find_labels, image_name, measurement_of, site_key, turns_of
 from vcdr_dicom.store.queries.filters import VisitFilters
 from vcdr_dicom.store.records.instances import header_of
 from vcdr_dicom.store.records.results import StoredResult, find_result
+from vcdr_dicom.store.retention import photographs_without_files
 from vcdr_dicom.tabular.manifest import mask_of
 from vcdr_dicom.tabular.tables import csv_lines
 
@@ -83,6 +84,7 @@ def write_manifest(
             pool.shutdown(cancel_futures=True)
         rows = [each for each in outcomes if isinstance(each, Row)]
         _list(rows, folder)
+        _remove_unlisted(context, key, rows, folder)
     except OSError as error:
         raise VcdrError(f"cannot write to {folder}: {error.strerror or error}") from None
     return Written(
@@ -147,10 +149,18 @@ def _save_photograph(picture: Picture, result: StoredResult, path: Path) -> None
 
 
 def _list(rows: Sequence[Row], folder: Path) -> None:
-    """What is no longer listed goes, such as the photographs of a patient who has been erased."""
     lines = csv_lines([field.name for field in fields(Row)], (vars(row).values() for row in rows))
     (folder / MANIFEST).write_text("".join(lines), encoding="utf-8", newline="")
+
+
+def _remove_unlisted(context: Context, key: bytes, rows: Sequence[Row], folder: Path) -> None:
+    """But for a photograph's last copy, whose label may return once a doubt is settled or the visit signed again."""
     listed = {folder / name for row in rows for name in (row.image, row.mask) if name}
-    for path in (path for name in _FOLDERS for path in (folder / name).iterdir()):
-        if path not in listed and _OWN_FILE.fullmatch(path.name):
+    files = (path for name in _FOLDERS for path in (folder / name).iterdir())
+    if not (unlisted := [path for path in files if path not in listed and _OWN_FILE.fullmatch(path.name)]):
+        return
+    with context.db.read() as conn:
+        last = {image_name(key, each, turns) for each in photographs_without_files(conn) for turns in range(4)}
+    for path in unlisted:
+        if not (path.suffix == ".jpg" and path.stem in last):
             path.unlink()

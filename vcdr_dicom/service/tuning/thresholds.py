@@ -1,20 +1,25 @@
 """Proposing a risk threshold for each camera, from stored scores and clinicians' verdicts."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 from vcdr_dicom.analysis.options import device_key
 from vcdr_dicom.clinical.decision import Decision
 from vcdr_dicom.clinical.evidence import Photograph
 from vcdr_dicom.clinical.eyes import deciding_photographs, numbers_of
-from vcdr_dicom.clinical.labels import visit_referral
+from vcdr_dicom.clinical.labels import once_referred, visit_referral
 from vcdr_dicom.clinical.reasons import find_reasons
+from vcdr_dicom.clinical.review import Verdict
+from vcdr_dicom.errors import Conflict
 from vcdr_dicom.service.context import Context
 from vcdr_dicom.service.results.reader import Reader
-from vcdr_dicom.service.tuning.visits import UNTRUSTED, visits_with_trust
+from vcdr_dicom.service.tuning.visits import UNDER_CARE, UNTRUSTED, lessons
+from vcdr_dicom.service.visits.deciding import automatic_decision
 from vcdr_dicom.stats.referrals import LEAST_PATIENTS, LEAST_SAMPLE, Outcome, Referrals, ScoredVisit
 from vcdr_dicom.store.queries.filters import VisitFilters
 from vcdr_dicom.store.queries.results import known_devices
+from vcdr_dicom.store.records.visits import StoredVisit
 
 _ALSO_SHOWN = (-0.1, -0.05, 0.05, 0.1, 0.15)
 
@@ -52,11 +57,14 @@ def propose_thresholds(
     left_out: Counter[str] = Counter()
     names: dict[str, str] = {}
     by_camera = defaultdict(list)
-    for visit, is_trusted in visits_with_trust(context, filters):
-        decision = visit.decision
-        photographs = [each for each in deciding_photographs(decision.photographs) if each.numbers]
+    for lesson in lessons(context, filters):
+        visit = lesson.visit
+        if (automatic := _unreviewed(context, visit)) is None:
+            left_out["changed since they were last decided"] += 1
+            continue
+        photographs = [each for each in deciding_photographs(automatic.photographs) if each.numbers]
         cameras = {device_key(each.device): each.device for each in photographs}
-        if not (is_trusted and visit.patient_key):
+        if not (lesson.is_trusted and visit.patient_key):
             left_out[UNTRUSTED] += 1
         elif not photographs:
             left_out["with no measurement"] += 1
@@ -64,10 +72,12 @@ def propose_thresholds(
             left_out["scored by other models (see `vcdr reanalyze`)"] += 1
         elif len(cameras) > 1:
             left_out["by more than one camera"] += 1
+        elif lesson.follows_referral and visit_referral(visit.decision) is False:
+            left_out[UNDER_CARE] += 1
         else:
             [(key, name)] = cameras.items()
             _, vcdr_threshold = analyser.thresholds_for(names.setdefault(key, name))
-            by_camera[key].append(_scored(visit.patient_key, decision, photographs, vcdr_threshold))
+            by_camera[key].append(_scored(visit.patient_key, visit.decision, automatic, photographs, vcdr_threshold))
     with context.db.read() as conn:
         stored = set(map(device_key, known_devices(conn)))
     proposals = [
@@ -78,15 +88,27 @@ def propose_thresholds(
     return Proposals(proposals, left_out, unseen)
 
 
-def _scored(patient_key: int, decision: Decision, photographs: list[Photograph], vcdr_threshold: float) -> ScoredVisit:
+def _unreviewed(context: Context, visit: StoredVisit) -> Decision | None:
+    """With the product's own numbers: a reviewer's ratio that refers is no referral that the product found."""
+    photographs = visit.decision.photographs
+    if not any(review.verdict is not Verdict.ACCEPTED for each in photographs for review in each.reviews):
+        return visit.decision
+    with suppress(Conflict), context.db.read() as conn:
+        return automatic_decision(conn, context.settings, visit.whose, photographs[0].image_id)
+    return None
+
+
+def _scored(
+    patient_key: int, decision: Decision, automatic: Decision, photographs: list[Photograph], vcdr_threshold: float
+) -> ScoredVisit:
     # Without photographs, these are the reasons that no camera's threshold bears on.
-    reasons = find_reasons((), decision.eyes, decision.thresholds, in_doubt=False)
+    reasons = find_reasons((), automatic.eyes, automatic.thresholds, in_doubt=False)
     numbers = [numbers_of(each) for each in photographs]
     return ScoredVisit(
         patient=patient_key,
         score=max(each.risk for each in numbers),
         refers_anyway=bool(reasons) or any(each.vcdr >= vcdr_threshold for each in numbers),
-        was_referred=bool(reasons) or any(each.thresholds_reached for each in photographs),
+        was_referred=bool(reasons) or any(each.thresholds_reached for each in photographs) or once_referred(decision),
         verdict=visit_referral(decision),
     )
 

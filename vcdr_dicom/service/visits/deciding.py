@@ -204,7 +204,8 @@ def _as_printed(decision: Decision) -> Decision:
     eyes = {
         eye: replace(
             summary,
-            baseline=summary.baseline and replace(summary.baseline, result_id=0, study_uid="", reviews=()),
+            baseline=summary.baseline
+            and replace(summary.baseline, result_id=0, study_uid="", reviews=(), was_accepted=False),
             trend=tuple(replace(point, result_id=0) for point in summary.trend),
         )
         for eye, summary in decision.eyes.items()

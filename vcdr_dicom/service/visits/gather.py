@@ -8,7 +8,7 @@ from vcdr_dicom.analysis.findings import Status
 from vcdr_dicom.clinical.decision import Decision
 from vcdr_dicom.clinical.evidence import Dating, Photograph
 from vcdr_dicom.clinical.identity.retinas import labelled_visits
-from vcdr_dicom.clinical.review import Review, in_force
+from vcdr_dicom.clinical.review import Review, Verdict, in_force
 from vcdr_dicom.clinical.visit import Visit
 from vcdr_dicom.dicom.read.cameras import is_montage
 from vcdr_dicom.dicom.read.header import Header
@@ -82,6 +82,7 @@ def _photograph(result: StoredResult, header: Header, reviews: Sequence[Review])
     numbers = photograph.numbers
     if numbers and not result.is_automatic_ratio:
         numbers = replace(numbers, vcdr_uncertainty=None)
+    standing = standing_reviews(result, reviews)
     return replace(
         photograph,
         result_id=result.id,
@@ -92,5 +93,6 @@ def _photograph(result: StoredResult, header: Header, reviews: Sequence[Review])
         numbers=numbers,
         device=header.device,
         is_montage=is_montage(header),
-        reviews=standing_reviews(result, reviews),
+        reviews=standing,
+        was_accepted=bool(reviews) and not standing and reviews[-1].verdict is Verdict.ACCEPTED,
     )
