@@ -16,7 +16,7 @@ from vcdr_dicom.service.oct.correlation import correlation_study
 from vcdr_dicom.service.oct.review import dismiss_exam, review_exam
 from vcdr_dicom.service.oct.tables import Imported, import_entries, withdraw_table
 from vcdr_dicom.service.visits.reviews import Opinion, review_result
-from vcdr_dicom.store.records.oct import exams_needing_review, paired_exam, patient_exams
+from vcdr_dicom.store.records.oct import exams_needing_review, paired_exams, patient_exams
 from vcdr_dicom.store.schema.columns import now
 from vcdr_dicom.store.schema.core import audit, instances, jobs, patients
 from vcdr_dicom.store.schema.oct import rnfl_readings
@@ -55,7 +55,8 @@ def photograph_result(context):
 
 def paired_mean(context):
     with context.db.read() as conn:
-        exam = paired_exam(conn, photograph_result(context).id, 90)
+        result_id = photograph_result(context).id
+        exam = paired_exams(conn, [result_id], 90).get(result_id)
         # The study pairs from the exam's side, and must agree.
         assert list(correlation_study(conn, 90).columns[MEAN]) == ([exam.values[MEAN]] if exam else [])
     return exam and exam.values[MEAN]

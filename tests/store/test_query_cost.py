@@ -6,6 +6,8 @@ from tests.support.population import EVENT_FILTERS, RESULT_FILTERS, VISIT_FILTER
 from vcdr_dicom.service.opening import open_context
 from vcdr_dicom.service.visits.history import history_of
 from vcdr_dicom.settings import Settings
+from vcdr_dicom.store.erasure.deleting import delete_files
+from vcdr_dicom.store.identity.files import held_ids
 from vcdr_dicom.store.queries import paging
 from vcdr_dicom.store.queries.events import find_events
 from vcdr_dicom.store.queries.filters import EventFilters, ResultFilters, VisitFilters
@@ -70,6 +72,16 @@ def test_two_pages_of_events_cost_no_more_in_a_larger_table(growth, name):
 
 def test_a_patients_history_costs_no_more_in_a_larger_table(growth):
     assert growth(lambda conn: history_of(conn, 777)) < 2
+
+
+def test_finding_holds_and_erasing_a_file_cost_no_more_in_a_larger_table(growth):
+    def erase(conn):
+        conn.exec_driver_sql("BEGIN")
+        assert delete_files(conn, [777])
+        conn.rollback()
+
+    assert growth(held_ids) < 2
+    assert growth(erase) < 2
 
 
 def test_a_scan_would_be_noticed(growth):

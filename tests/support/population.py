@@ -18,6 +18,10 @@ from vcdr_dicom.store.schema.columns import now
 PER_PATIENT = 8
 RARE = 100
 """The oldest results have their own camera, outcome and reviewer: the worst case for a walk from the newest."""
+WITH_HEADER = 1000
+"""The oldest results' own pages can be opened."""
+_UIDS = dict.fromkeys(("sop_class_uid", "sop_instance_uid", "series_uid", "study_uid"), "1.2")
+_HEADER = json.dumps(_UIDS | {"rows": 1411, "columns": 1411})
 _FIVE_YEARS = 5 * 365 * 86400
 _MOMENTS = {
     "sqlite": "datetime('2020-01-01', '+' || ({}) || ' seconds') || '.000000'",
@@ -50,13 +54,17 @@ def populate(context, count):
         at = _MOMENTS[conn.dialect.name].format(f"(i - 1) / 2 * 2 * {_FIVE_YEARS // count}")
         as_json = "CAST({} AS json)".format if conn.dialect.name == "postgresql" else str
 
+        if context.db.is_sqlite:
+            # Else the indexes' pages spill into the log again and again.
+            conn.exec_driver_sql("PRAGMA cache_size = -1000000")
+
         def fill(table, rows, where="TRUE", **columns):
             numbers = (
                 f"WITH RECURSIVE n(i) AS (SELECT CAST(1 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < {rows})"
             )
             values = f"SELECT {', '.join(columns.values())} FROM n WHERE {where}"
             statement = text(f"INSERT INTO {table} ({', '.join(columns)}) {numbers} {values}")
-            conn.execute(statement, {"findings": stored, "view": view, "decision": decision})
+            conn.execute(statement, {"findings": stored, "view": view, "decision": decision, "header": _HEADER})
 
         def measured(value):
             return f"CASE WHEN i > {RARE} AND i % 10 > 0 THEN {value} END"
@@ -69,7 +77,7 @@ def populate(context, count):
         fill(
             "instances", count, sop_instance_uid="'2.25.' || i", sop_class_uid="'1.2'", transfer_syntax_uid="'1.2'",
             sha256="'hash' || i", size_bytes="1", sender_ae="'CAMERA'", sender_address="'127.0.0.1'",
-            default_issuer="''", received_at=at,
+            default_issuer="''", received_at=at, header=f"CASE WHEN i <= {WITH_HEADER} THEN {as_json(':header')} END",
         )  # fmt: skip
         fill(
             "results", count, instance_id="i", patient_key=patient, sop_instance_uid="'2.25.' || i",
@@ -78,7 +86,7 @@ def populate(context, count):
             status=f"CASE WHEN i <= {RARE} THEN 'error' WHEN i % 10 = 0 THEN 'ungradable' ELSE 'measured' END",
             eye="CASE WHEN i % 2 = 0 THEN 'R' ELSE 'L' END", vcdr=measured(risk), risk=measured(risk),
             refer=measured(f"{risk} > 0.9"), referred=measured(f"{risk} > 0.9"),
-            quality=measured("90"), crop_view=as_json(":view"),
+            quality=measured("90"), model_hash="'0'", settings_hash="'0'", crop_view=as_json(":view"),
             findings=measured(as_json(":findings")), model_version=f"CASE WHEN i <= {count // 2} THEN '1' ELSE '2' END",
             verdict=f"CASE WHEN {is_reviewed} THEN 'accepted' END", review_id=f"CASE WHEN {is_reviewed} THEN i END",
         )  # fmt: skip
@@ -104,6 +112,7 @@ def populate(context, count):
         if conn.dialect.name == "postgresql":
             # Autovacuum does this at a site. SQLite is left without statistics, as the product leaves it.
             conn.execute(text("ANALYZE"))
+    context.db.close()  # New connections have the usual cache.
 
 
 _MONTH = {"since": "2022-03-01", "until": "2022-03-31"}

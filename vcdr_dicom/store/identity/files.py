@@ -35,5 +35,5 @@ def records_with_id(conn: Connection, patient_id: str) -> list[Patient]:
 
 def held_ids(conn: Connection) -> list[Patient]:
     """One held record for each issuer and ID, the oldest first."""
-    held = read_all(conn, Patient, PATIENTS.where(patients.c.held, patients.c.merged_into.is_(None)))
+    held = read_all(conn, Patient, PATIENTS.where(patients.c.held, unindexed(patients.c.merged_into.is_(None))))
     return list({(each.issuer, each.patient_id): each for each in sorted(held, key=lambda each: each.id)}.values())

@@ -176,6 +176,7 @@ def _narrowings(conn: Connection, filters: EventFilters) -> Iterator[Narrowing]:
         yield Narrowing(audit.c.action == filters.action, keeps_order=True)
     if kinds := [narrowing.condition for narrowing in kind_narrowings(conn, filters)]:
         such = select(results.c.instance_id).where(*kinds)
-        tested = select(results.c.id).where(results.c.instance_id == audit.c.instance_id, *map(unindexed, kinds))
-        is_such = tested.exists() if conn.dialect.name == "sqlite" else audit.c.instance_id.in_(such)
+        # PostgreSQL may start from either table. Given IN, it would list all such results for each event of a patient.
+        tests = map(unindexed, kinds) if conn.dialect.name == "sqlite" else kinds
+        is_such = select(results.c.id).where(results.c.instance_id == audit.c.instance_id, *tests).exists()
         yield Narrowing(is_such, through=(audit.c.instance_id, such))

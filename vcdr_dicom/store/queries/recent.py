@@ -33,8 +33,11 @@ class RecentDelivery:
 def recent_outcomes(conn: Connection, since: datetime, limit: int) -> list[RecentOutcome]:
     """Each object's first result only: a later one comes from a review or a reanalysis, not from the device."""
     latest = select(*columns_of(RecentOutcome, results)).order_by(results.c.id.desc()).limit(limit).subquery()
-    query = select(latest, instances.c.received_at).join(instances, instances.c.id == latest.c.instance_id)
-    query = query.where(instances.c.received_at > since).order_by(latest.c.created_at.desc())
+    # Given a join, PostgreSQL would search all files for the recent ones.
+    received_at = select(instances.c.received_at).where(instances.c.id == latest.c.instance_id).scalar_subquery()
+    query = (
+        select(latest, received_at.label("received_at")).where(received_at > since).order_by(latest.c.created_at.desc())
+    )
     return list({outcome.instance_id: outcome for outcome in read_all(conn, RecentOutcome, query)}.values())
 
 

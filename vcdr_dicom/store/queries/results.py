@@ -1,6 +1,6 @@
 """Finding results, for the commands, the API and the page alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, time
 from typing import Any
 
@@ -12,6 +12,7 @@ from vcdr_dicom.store.queries.filters import Filters, ResultFilters, Scope, Stud
 from vcdr_dicom.store.queries.names import has_accession, searched
 from vcdr_dicom.store.queries.paging import Changes, Condition, Narrowing, Page, plan, read_page, unindexed
 from vcdr_dicom.store.records.results import IS_PHOTOGRAPH, MAY_BE_PHOTOGRAPH, RESULTS, StoredResult
+from vcdr_dicom.store.rows import batches
 from vcdr_dicom.store.schema.core import patients, results, reviews
 from vcdr_dicom.store.schema.indexes import STANDS
 
@@ -45,10 +46,11 @@ def results_by_patient(conn: Connection, filters: ResultFilters, after: str | No
     return read_page(conn, StoredResult, query, results.c.patient_key, after, size, _CHANGES)
 
 
-def first_photograph_at(conn: Connection, patient_key: int) -> datetime:
-    theirs = results.c.patient_key == patient_key, unindexed(STANDS & MAY_BE_PHOTOGRAPH)
-    first: datetime = min(conn.scalars(select(results.c.acquired_at).where(*theirs)))
-    return first
+def first_photographs_at(conn: Connection, patient_keys: Sequence[int]) -> dict[int, datetime]:
+    """By patient."""
+    key = results.c.patient_key
+    first = select(key, func.min(results.c.acquired_at)).where(unindexed(STANDS & MAY_BE_PHOTOGRAPH)).group_by(key)
+    return {row[0]: row[1] for some in batches(patient_keys) for row in conn.execute(first.where(key.in_(some)))}
 
 
 def patient_keys(conn: Connection, filters: Scope) -> list[int]:

@@ -165,14 +165,18 @@ def patient_exams(conn: Connection, patient_key: int) -> list[RnflExam]:
     return dict(exams_by_patient(conn, readings.c.patient_key == patient_key)).get(patient_key, [])
 
 
-def paired_exam(conn: Connection, result_id: int, window_days: int) -> RnflExam | None:
-    """The nearest exam of a measured photograph's patient and eye."""
-    photograph = select(results.c.patient_key, results.c.eye, results.c.acquired_at)
-    row = conn.execute(photograph.where(results.c.id == result_id, *_PAIRABLE)).first()
-    if row is None or row.patient_key is None:
-        return None
-    exams = (exam for exam in patient_exams(conn, row.patient_key) if exam.eye == row.eye)
-    return nearest_exam(exams, row.acquired_at.date(), window_days)
+def paired_exams(conn: Connection, result_ids: Sequence[int], window_days: int) -> dict[int, RnflExam]:
+    """By result: the nearest exam of each measured photograph's patient and eye."""
+    photographs = select(*results.c["id", "patient_key", "eye", "acquired_at"]).where(*_PAIRABLE)
+    paired = {}
+    for some in batches(result_ids):
+        rows = conn.execute(photographs.where(results.c.id.in_(some))).all()
+        exams = dict(exams_by_patient(conn, readings.c.patient_key.in_({row.patient_key for row in rows} - {None})))
+        for row in rows:
+            own = (exam for exam in exams.get(row.patient_key, ()) if exam.eye == row.eye)
+            if exam := nearest_exam(own, row.acquired_at.date(), window_days):
+                paired[row.id] = exam
+    return paired
 
 
 def exams_for_deciding(conn: Connection, patient_key: int) -> list[RnflExam]:

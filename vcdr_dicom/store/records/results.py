@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, case, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, case, exists, insert, or_, select, update
 
 from vcdr_dicom.analysis.findings import Eye, Findings, Measurement, Status
 from vcdr_dicom.clinical.review import Reviewed, Verdict
@@ -17,6 +17,7 @@ from vcdr_dicom.store.queries.paging import unindexed
 from vcdr_dicom.store.rows import batches, columns_of, read_all, read_first
 from vcdr_dicom.store.schema.columns import now
 from vcdr_dicom.store.schema.core import instances, patients, results, reviews
+from vcdr_dicom.store.schema.indexes import IMAGE_ID as IMAGE_ID
 from vcdr_dicom.store.schema.indexes import STANDS
 from vcdr_dicom.store.schema.visits import visit_images, visits
 
@@ -26,8 +27,6 @@ OVERRULED = (Verdict.REJECTED, Verdict.CORRECTED)
 IS_PHOTOGRAPH = results.c.model_version.is_not(None)
 """It was analysed as one, whether or not it could be graded."""
 MAY_BE_PHOTOGRAPH = or_(IS_PHOTOGRAPH, results.c.status == Status.ERROR)
-
-IMAGE_ID = func.coalesce(results.c.image_id, results.c.instance_id)
 
 _FINDINGS = TypeAdapter(Findings)
 

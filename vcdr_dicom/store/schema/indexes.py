@@ -1,10 +1,11 @@
 """The indexes that keep a page of results or events as quick among millions as among thousands."""
 
-from sqlalchemy import Index, func
+from sqlalchemy import Index, func, true
 
-from vcdr_dicom.store.schema.core import audit, results
+from vcdr_dicom.store.schema.core import audit, patients, results
 
 STANDS = results.c.superseded_by.is_(None)
+IMAGE_ID = func.coalesce(results.c.image_id, results.c.instance_id)
 
 # Each of these columns has few values, so only an index that also holds the order spares sorting a share of the table.
 for _lead in ((), ("device",), ("model_version",), ("status",), ("referred",), ("verdict",)):
@@ -26,7 +27,9 @@ REPLACED = results.c.superseded_by.is_not(None)
 
 Index("ix_results_replaced", results.c.superseded_by, sqlite_where=REPLACED, postgresql_where=REPLACED)
 Index("ix_results_accession_any_case", func.lower(results.c.accession))
+Index("ix_results_image", IMAGE_ID)
 Index(None, results.c.review_id)
+Index("ix_patients_held", patients.c.id, sqlite_where=patients.c.held == true(), postgresql_where=patients.c.held)
 
 for _lead in ((), ("actor",), ("action",)):
     Index(None, *audit.c[(*_lead, "at", "id")])
