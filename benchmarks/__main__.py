@@ -18,6 +18,8 @@ TOPICS = (
     "receiving",
     "memory",
     "queries",
+    "errands",
+    "clinic",
     "visits",
     "report",
     "retinas",
