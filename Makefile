@@ -3,7 +3,9 @@
 PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,$(shell \
 	$(name) -c 'import sys; sys.version_info >= (3, 11) and print(sys.executable)' 2>/dev/null)))
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Many times faster than pip. The dev extra then sets its version.
+UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
 .PHONY: demo test lint lock train-setup viewer-setup
 
@@ -62,17 +64,23 @@ $(BIN)/pip:
 	$(if $(PYTHON),,$(error Python 3.11 or later was not found: install it, or run make PYTHON=/path/to/python))
 	$(PYTHON) -m venv .venv
 
+$(BIN)/uv: | $(BIN)/pip
+	@$(PIP_INSTALL) uv
+
 # The tests run on the versions that hospitals install.
 .venv/.dev .venv/.train: | .venv/.locked
-.venv/.locked: deploy/lock/cpu.txt | $(BIN)/pip
+.venv/.locked: deploy/lock/cpu.txt | $(BIN)/uv
 	@echo "Installing the locked dependencies into .venv."
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement $<
+	@$(UV_INSTALL) --no-deps --requirements $<
 	@touch $@
 
 .venv/.base: EXTRAS :=
 .venv/.dev: EXTRAS := [dev,site]
 .venv/.train: EXTRAS := [train]
+.venv/.dev: INSTALL := $(UV_INSTALL)
+# pip, since a site's settings for it may choose the build of PyTorch.
+.venv/.base .venv/.train: INSTALL := $(PIP_INSTALL)
 .venv/.base .venv/.dev .venv/.train: pyproject.toml | $(BIN)/pip
 	@echo "Installing '.$(EXTRAS)' into .venv; the first time takes a minute or two."
-	@$(INSTALL) '.$(EXTRAS)'
+	@$(INSTALL) --editable '.$(EXTRAS)'
 	@touch $@
