@@ -112,7 +112,7 @@ def test_a_patient_who_is_under_care_is_not_labelled_healthy(clinic, tmp_path):
 
 
 def test_the_folder_holds_what_was_said_and_nothing_that_names_anyone(clinic, tmp_path):
-    named = {"patient": "MRN-4711", "PatientName": "Quixote^Dulcinea", "ManufacturerModelName": "Lens 9"}
+    named = {"patient": "MRN-4711", "PatientName": "Quixote^Dulcinea", "ManufacturerModelName": "Läns 眼 9"}
     right, left = clinic.send(photo("R", retina=1, **named), photo("L", **named))
     x, y = datasets.disc_centre(right.Rows)
     clinic.review(right, "corrected", outlines=Outlines(ellipse(x, y, 33, 36), ellipse(x, y, 20, 27)), refer=True)

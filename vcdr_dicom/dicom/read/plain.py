@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -57,6 +58,9 @@ def read_plain_picture(path: Path) -> Picture:
         if turn[0]:
             size, aspect = size[::-1], 1 / aspect
     device = f"{tags.get(_Tag.Make, '')} {tags.get(_Tag.Model, '')}".strip()
+    # Pillow reads these tags as Latin-1, though they often hold UTF-8.
+    with suppress(UnicodeError):
+        device = device.encode("latin-1").decode()
     return replace(as_picture(decoder, size, aspect=aspect, cameras=cameras_named(device)), device=device)
 
 

@@ -140,7 +140,7 @@ def _copy(context: Context, labelled: Labelled, folder: Path) -> Row | str:
 def _save_photograph(picture: Picture, result: StoredResult, path: Path) -> None:
     """Encoded afresh and upright, since a camera's own JPEG may carry a name in its comments."""
     turns, exif = turns_of(result), Image.Exif()
-    exif[ExifTags.Base.Model] = picture.device
+    exif[ExifTags.Base.Model] = picture.device.encode()  # Of a string, Pillow keeps only the ASCII.
     density = (round(1000 * picture.pixel_aspect), 1000)[:: -1 if turns % 2 else 1]
     unfinished = path.with_suffix(".part")
     upright = Image.fromarray(np.rot90(picture.decode(1)[0], -turns))
