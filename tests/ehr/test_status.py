@@ -48,6 +48,17 @@ def test_one_report_goes_from_preliminary_through_final_to_corrected(clinic, ehr
     assert all(each.validated() for each in ehr.got)
 
 
+def test_a_waiting_referral_whose_comment_names_an_erased_patient_arrives_without_the_name(cut_off, ehr):
+    cut_off.send(photo("R", **OTHER), photo("R", 0.75))
+    cut_off.sign("agree", comment="Sister of TEST-2")
+    erase(cut_off.context, Target("TEST-2"), "admin", compact=False)
+    with ehr.listening():
+        cut_off.work()
+    assert ehr.take() == [("TEST-1", "F", "refer")]
+    assert "Sister of [erased]" in ehr.got[0].text
+    assert not [text for text in stored_messages(cut_off) if "TEST-2" in text]
+
+
 def test_what_is_overruled_while_the_receiver_is_down_is_never_sent(cut_off, ehr):
     cut_off.send(photo("R", 0.75), photo("L", 0.4))
     cut_off.sign("agree")
