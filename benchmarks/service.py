@@ -54,10 +54,10 @@ def measure(scratch: Path, quick: bool) -> list[Figure]:
 class Camera:
     """Makes files with their own UIDs and times, two to a patient. Equal pictures would be corrections."""
 
-    def __init__(self, folder: Path, stream: bytes, rows: int, columns: int) -> None:
+    def __init__(self, folder: Path, streams: list[bytes], rows: int, columns: int) -> None:
         self._folder = folder
-        self._dataset = photograph(stream=stream, Rows=rows, Columns=columns, eye=None)
-        self._pixels = cv2.imdecode(np.frombuffer(stream, np.uint8), cv2.IMREAD_COLOR_RGB)
+        self._dataset = photograph(stream=streams[0], Rows=rows, Columns=columns, eye=None)
+        self._streams = itertools.cycle(streams)
         self._numbers = itertools.count()
 
     def take(self, count: int) -> list[Path]:
@@ -65,6 +65,7 @@ class Camera:
         for number in itertools.islice(self._numbers, count):
             if number % 2 == 0:
                 self._dataset.StudyInstanceUID, self._dataset.PatientID = generate_uid(), f"TEST-{number}"
+                self._pixels = cv2.imdecode(np.frombuffer(next(self._streams), np.uint8), cv2.IMREAD_COLOR_RGB)
             self._dataset.SOPInstanceUID = generate_uid()
             self._dataset.AcquisitionDateTime = f"{FIRST_SHOT + timedelta(seconds=5 * number):%Y%m%d%H%M%S}"
             self._dataset.PixelData = encapsulate([jpeg(distinct(self._pixels), 95)])
@@ -73,8 +74,9 @@ class Camera:
 
 
 def twelve_megapixel_camera(scratch: Path) -> Camera:
-    source = twelve_megapixel_files(scratch)[0]
-    return Camera(scratch / "sent", source.read_bytes(), *cv2.imread(str(source), cv2.IMREAD_GRAYSCALE).shape)
+    sources = twelve_megapixel_files(scratch)
+    size = cv2.imread(str(sources[0]), cv2.IMREAD_GRAYSCALE).shape
+    return Camera(scratch / "sent", [source.read_bytes() for source in sources], *size)
 
 
 def send(port: int, files: list[Path]) -> None:
