@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, cast
 
 import typer
 
@@ -102,7 +102,9 @@ class Listing(Generic[ListFilters]):
         print_records(model, read(self.filters, limit), as_csv=self.options["as_csv"], workbook=workbook)
 
     def first_page(self, read: Callable[[ListFilters, None, int], AnyPage], **narrower: object) -> AnyPage:
-        return read(self.filters.model_copy(update=narrower), None, self.options["limit"] or TABLE_ROWS)
+        return read(
+            cast(ListFilters, self.filters.model_copy(update=narrower)), None, self.options["limit"] or TABLE_ROWS
+        )
 
 
 @contextmanager
