@@ -2,7 +2,7 @@
 
 import time
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -60,27 +60,31 @@ def _compare(pair: Pair, quick: bool) -> Iterator[Figure]:
     browsers = [Browser(create_app(context)) for context in (small, large)]
     for browser in browsers:
         browser.log_in("admin")
+    # SQLite works in this process, whose processor time other work disturbs less than it does the clock.
+    clock, rounds = (time.process_time, 3) if small.db.is_sqlite else (time.perf_counter, 3 if quick else 9)
     for group, requests in _REQUESTS.items():
-        times = {name: _seconds(browsers, *request, 3 if quick else 9) for name, request in requests.items()}
+        times = {name: _seconds(browsers, *request, clock, rounds) for name, request in requests.items()}
         name, (before, after) = max(times.items(), key=lambda item: item[1][1] / item[1][0])
         worst = f"{database} {group}, worst of {len(times)} ({name})"
         yield Figure(f"{worst}: {count:,} results over {SMALL:,}", after / before, "x", at_most=2)
         yield Figure(f"{database} {group}, slowest", 1000 * max(each[1] for each in times.values()), "ms")
     for name, request in _SUMMARIES.items():
-        (seconds,) = _seconds(browsers[1:], *request, 3)
+        (seconds,) = _seconds(browsers[1:], *request, clock, 3)
         yield Figure(f"{database} {name}, among {count:,} results of five years", 1000 * seconds, "ms")
     few, many = (2 * BATCH_ROWS, 4 * BATCH_ROWS) if quick else (SMALL, 5 * SMALL)
     ratio = _export_peak(large, many) / _export_peak(small, few)
     yield Figure(f"{database} export's peak memory: {many:,} rows over {few:,}", ratio, "x", at_most=1.5)
 
 
-def _seconds(browsers: list[Browser], path: str, filters: dict[str, object], rounds: int) -> list[float]:
+def _seconds(
+    browsers: list[Browser], path: str, filters: dict[str, object], clock: Callable[[], float], rounds: int
+) -> list[float]:
     """The least for each. They take turns, so that a quiet moment serves both."""
 
     def timed(browser: Browser) -> float:
-        start = time.perf_counter()
+        start = clock()
         browser.get(path, params=filters).raise_for_status()
-        return time.perf_counter() - start
+        return clock() - start
 
     turns = [[timed(browser) for browser in browsers] for _ in range(rounds)]
     return [min(own) for own in zip(*turns, strict=True)]

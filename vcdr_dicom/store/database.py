@@ -21,7 +21,7 @@ from vcdr_dicom.store.audit_stream import write_lines
 if TYPE_CHECKING:
     from alembic.config import Config
 
-REVISION = "0012"
+REVISION = "0013"
 """The newest migration. Knowing it spares every command the import of Alembic."""
 
 UNAVAILABLE = (OperationalError, InterfaceError, TimeoutError)

@@ -32,7 +32,9 @@ IS_OPEN = visits.c.advice.is_not(None)
 FLAGS = ("needs_review", "needs_retake", "in_doubt", "report_outdated")
 
 for _lead in ((), ("advice",), ("signed_by",), *((flag,) for flag in FLAGS)):
-    for _order, _columns in (("by_date", ("taken_at", "id")), ("by_urgency", ("urgency", "id", "taken_at"))):
+    # The worklist counts each list under the filters in force, and may have to walk all of one to find nothing.
+    _tested = ("signed_by", "advice") if set(_lead) & set(FLAGS) else ()
+    for _order, _columns in (("by_date", ("taken_at", "id", *_tested)), ("by_urgency", ("urgency", "id", "taken_at"))):
         _name = "_".join(("ix_visits", *_lead, _order))
         Index(_name, *visits.c[(*_lead, *_columns)], sqlite_where=IS_OPEN, postgresql_where=IS_OPEN)
 
