@@ -1,7 +1,9 @@
 # ruff: noqa: E402
 import re
+import shutil
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
@@ -30,6 +32,7 @@ from vcdr_dicom.training import loop
 from vcdr_dicom.training.examples import draw_chances, load_example
 from vcdr_dicom.training.export import export
 from vcdr_dicom.training.graph import Graph
+from vcdr_dicom.training.material import material_digest
 from vcdr_dicom.training.recipe import BUILT_IN, read_recipe
 from vcdr_dicom.training.tasks import source_for
 from vcdr_dicom.training.teach import model_label, model_label_eyes
@@ -126,6 +129,35 @@ def test_train_makes_a_model_folder_that_the_analysis_runs_and_does_not_train_it
     (tmp_path / "recipe.toml").write_text(TUNED_RISK.replace("steps = 1", "steps = 2"))
     with pytest.raises(VcdrError, match="another recipe"):
         CliRunner().invoke(app, command, catch_exceptions=False)
+
+    (tmp_path / "recipe.toml").write_text(TUNED_RISK)
+    command[1] = str(shutil.copytree(manifest.parent, tmp_path / "moved") / manifest.name)
+    assert "1/1" not in CliRunner().invoke(app, command, catch_exceptions=False).output
+    Path(command[1]).write_text(manifest.read_text().replace("whole,1,", "whole,0,"))
+    with pytest.raises(VcdrError, match="other photographs or labels"):
+        CliRunner().invoke(app, command, catch_exceptions=False)
+
+
+def test_another_picture_outline_or_base_is_other_material(manifest, tmp_path):
+    entry, base = read_manifest(manifest)[0], read_model_folder(None)
+    other = shutil.copy(entry.image, tmp_path / "other.png")
+    assert material_digest([replace(entry, image=other)], base) == material_digest([entry], base)
+    changed = [
+        ([entry], base),
+        ([entry, entry], base),
+        ([replace(entry, image=entry.mask)], base),
+        ([replace(entry, mask=other)], base),
+        ([entry], replace(base, sha256="0")),
+    ]
+    assert len({material_digest(*one) for one in changed}) == len(changed)
+
+
+def test_too_few_healthy_rows_are_named_before_any_training(manifest, tmp_path):
+    few = manifest.with_name("few.csv")
+    few.write_text(manifest.read_text().replace("a,val,eye.png,whole,0", "a,val,eye.png,whole,1", 1))
+    with pytest.raises(VcdrError, match="only 9 `val` photographs with glaucoma 0"):
+        train(few, tmp_path, TUNED_RISK)
+    assert not list(tmp_path.rglob("*.pt"))
 
 
 @pytest.mark.parametrize(
@@ -281,7 +313,7 @@ def test_a_left_out_set_is_kept_from_teacher_and_student_and_sets_the_threshold(
         ("big", True, {"a"}),
         ("tiny", True, {"a"}),
     ]
-    assert re.search(r"Left-out photographs of c: specificity \d+% of 11", output)
+    assert re.search(r"left-out photographs of c: specificity \d+% of 11", output)
     assert re.search(r"`val` photographs of d: specificity \d+% of 10", output)
 
 

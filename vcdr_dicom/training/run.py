@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 from vcdr_dicom.analysis.analyser import Analyser
@@ -17,10 +18,11 @@ from vcdr_dicom.training.examples import load_example, without_odd_discs
 from vcdr_dicom.training.export import export, exported_view
 from vcdr_dicom.training.graph import Graph
 from vcdr_dicom.training.loop import Report, checkpoint_path, read_checkpoint, train_stage
+from vcdr_dicom.training.material import claim, material_digest
 from vcdr_dicom.training.recipe import SCORE_TASKS, Recipe, Stage
 from vcdr_dicom.training.tasks import held_disc_px, source_for
 from vcdr_dicom.training.teach import model_label, model_label_eyes
-from vcdr_dicom.training.threshold import Risks, choose_threshold
+from vcdr_dicom.training.threshold import Risks, check_healthy_rows, choose_threshold
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Run:
             raise VcdrError(f"the recipe has no stage {', '.join(sorted(unknown))}")
         if any(path.parent.resolve() == self.folder.resolve() for path in self.base.networks.values()):
             raise VcdrError(f"{self.folder} holds the base models, which would be overwritten: choose another folder")
+        if not only:
+            for name, (_, rows) in self._threshold_groups().items():
+                check_healthy_rows(rows, name)
+        claim(self.folder, self._material)
         for stage in self.recipe.stage:
             if (not only or stage.name in only) and not self._is_trained(stage):
                 self._train(stage)
@@ -47,17 +53,11 @@ class Run:
     def assemble(self) -> tuple[ModelFacts, dict[str, Risks]]:
         """Make `folder` a model folder. Returns also the scores from which its threshold was set."""
         groups = {}
-        for sets, rows in self._groups(self.recipe.left_out_sets, "train", "val").items():
-            run, name = replace(self, left_out=sets), f"photographs of {' and '.join(sets)}"
+        for name, (left_out, rows) in self._threshold_groups().items():
+            run = replace(self, left_out=left_out) if left_out else self
             run.train([])
-            groups[f"Left-out {name}"] = Risks.measure(run._gather()[0], rows, name)
+            groups[name] = Risks.measure(run._gather()[0], rows, name)
         analyser, facts = self._gather()
-        for sets, rows in self._groups(self.recipe.val_sets, "val").items():
-            name = f"`val` photographs of {' and '.join(sets)}"
-            groups[name] = Risks.measure(analyser, rows, name)
-        if not groups:
-            rows = [entry for entry in self.entries if entry.split == "val"]
-            groups["`val` photographs"] = Risks.measure(analyser, rows, "`val` photographs")
         threshold = choose_threshold(list(groups.values()), self.recipe.specificity)
         if not 0 < threshold < 2:
             raise VcdrError(f"the networks are exported, but score healthy eyes up to {threshold}: train for longer")
@@ -70,11 +70,29 @@ class Run:
         (self.folder / FACTS_FILE).write_text(facts.model_dump_json(indent=2) + "\n")
         return facts, groups
 
+    def _threshold_groups(self) -> dict[str, tuple[tuple[str, ...], list[Entry]]]:
+        """By name: the sets that are left out of training for each group, and its rows."""
+        groups = {
+            f"left-out photographs of {' and '.join(sets)}": (sets, rows)
+            for sets, rows in self._groups(self.recipe.left_out_sets, "train", "val").items()
+        }
+        for sets, rows in self._groups(self.recipe.val_sets, "val").items():
+            groups[f"`val` photographs of {' and '.join(sets)}"] = (), rows
+        return groups or {"`val` photographs": ((), [entry for entry in self.entries if entry.split == "val"])}
+
     def _groups(self, named: tuple[tuple[str, ...], ...], *splits: str) -> dict[tuple[str, ...], list[Entry]]:
         """The rows of each group of sets, where the manifest has any."""
         usable = [entry for entry in self.entries if entry.split in splits]
         groups = {sets: [entry for entry in usable if entry.set in sets] for sets in named}
         return {sets: rows for sets, rows in groups.items() if rows}
+
+    @property
+    def _training_rows(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.split == "train" and entry.is_fundus]
+
+    @cached_property
+    def _material(self) -> str:
+        return material_digest(self._training_rows, self.base)
 
     @property
     def _own_folder(self) -> Path:
@@ -141,12 +159,12 @@ class Run:
         return self.base.networks[stage.task]
 
     def _taught(self, stage: Stage) -> list[Entry]:
-        entries = [entry for entry in self.entries if entry.split == "train" and entry.is_fundus]
-        entries = [entry for entry in entries if entry.set not in self.left_out]
+        entries = [entry for entry in self._training_rows if entry.set not in self.left_out]
         if stage.teachers is None:
             return entries
         paths = [self._teacher(stage, task) for task in ("locator", "segmenter")]
-        labels = self.folder / "labels" / hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12]
+        labelled_from = b"".join([self._material.encode(), *map(Path.read_bytes, paths)])
+        labels = self.folder / "labels" / hashlib.sha256(labelled_from).hexdigest()[:12]
         locator, segmenter = map(Model, paths)
         labelled = model_label(entries, locator, segmenter, labels)
         return (

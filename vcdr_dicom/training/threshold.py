@@ -15,6 +15,15 @@ from vcdr_dicom.training.examples import read_photograph
 LEAST_HEALTHY_EYES = 10
 
 
+def check_healthy_rows(entries: Iterable[Entry], described: str) -> None:
+    """Before hours of training, and not after them."""
+    if (count := sum(entry.glaucoma is False for entry in entries)) < LEAST_HEALTHY_EYES:
+        raise VcdrError(
+            f"the manifest has only {count} {described} with glaucoma 0, and the referral threshold needs "
+            f"{LEAST_HEALTHY_EYES}: add such rows"
+        )
+
+
 @dataclass(frozen=True)
 class Risks:
     """The scores of some photographs, by their diagnosis."""

@@ -47,7 +47,7 @@ def train(
             return
         facts, groups = run.assemble()
     for name, risks in groups.items():
-        typer.echo(f"{name}: {risks.describe(facts.risk_threshold)}.")
+        typer.echo(f"On {name}: {risks.describe(facts.risk_threshold)}.")
     typer.echo(f"Models {facts.version} are in {out}, with a referral threshold of {facts.risk_threshold}.")
 
 
