@@ -71,8 +71,18 @@ def repeating(
 
 def stop_on_signals() -> threading.Event:
     """An event that SIGTERM and Ctrl-C set."""
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # From another thread, because the interrupted code may be holding the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    stop, numbers = threading.Event(), (signal.SIGTERM, signal.SIGINT)
+    # Any thread may get a signal, and a handler would then wait for ever for a sleeping main thread to run it.
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    for number in numbers:
+        signal.signal(number, lambda *_: None)
+
+    def listen() -> None:
+        while os.read(reader, 1)[0] not in numbers:
+            pass
+        stop.set()
+
+    threading.Thread(target=listen, name="signals", daemon=True).start()
     return stop
