@@ -89,6 +89,13 @@ def database_url(request, tmp_path):
     return f"sqlite:///{ensure_sqlite(tmp_path / 'test.sqlite')}"
 
 
+@pytest.fixture(params=["sqlite", "postgresql"])
+def empty_database_url(request, tmp_path):
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres").new_database()
+    return f"sqlite:///{tmp_path}/test.sqlite"
+
+
 @pytest.fixture
 def redis(tmp_path):
     with Redis(tmp_path / "redis") as server:

@@ -1,7 +1,9 @@
 """Audit events as a security monitor gets them."""
 
 import json
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +24,13 @@ from vcdr_dicom.store.schema import core
 from vcdr_dicom.web.app import create_app
 
 HEAD = ["event", "id", "timestamp", "level", "action", "actor"]
+
+
+@pytest.fixture
+def tmp_path():
+    """CI's own is in /dev/shm, and the setting refuses any path in /dev."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
 
 
 def parsed(text):

@@ -162,8 +162,8 @@ def test_a_page_is_one_event_but_a_picture_by_itself_is_recorded(context, logged
     assert seen == ["disc", "visit", "photograph", "result", "disc", "disc", "patient"]
 
 
-def test_the_migration_counts_the_lists_of_earlier_events(tmp_path, database_url):
-    db = Database(Settings(data_dir=tmp_path, database_url=database_url))
+def test_the_migration_counts_the_lists_of_earlier_events(tmp_path, empty_database_url):
+    db = Database(Settings(data_dir=tmp_path, database_url=empty_database_url))
     with db.write() as conn:
         upgrade(alembic_config(conn), "0004")
         for key in (1, 2, 3):

@@ -145,8 +145,8 @@ def test_a_job_is_traced_to_its_patient(conn):
     assert trace_any(conn, "1.2.3") is None
 
 
-def test_an_upgrade_spells_stored_names_anew(tmp_path, database_url):
-    settings = Settings(data_dir=tmp_path, database_url=database_url)
+def test_an_upgrade_spells_stored_names_anew(tmp_path, empty_database_url):
+    settings = Settings(data_dir=tmp_path, database_url=empty_database_url)
     db = Database(settings)
     with db.write() as conn:
         upgrade(alembic_config(conn), "0001")

@@ -65,12 +65,9 @@ def test_a_sites_database_is_not_migrated_unasked(tmp_path, postgres):
         open_context(Settings(data_dir=tmp_path, database_url=postgres.new_database()))
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-def test_two_may_migrate_at_once(tmp_path, request, database):
-    url = request.getfixturevalue("postgres").new_database() if database == "postgresql" else None
-
+def test_two_may_migrate_at_once(tmp_path, empty_database_url):
     def migrate(_):
-        db = Database(Settings(data_dir=tmp_path, database_url=url))
+        db = Database(Settings(data_dir=tmp_path, database_url=empty_database_url))
         try:
             db.migrate()
             return db.revision()
