@@ -10,7 +10,7 @@ from vcdr_dicom.store.accounts.users import name_as_stored
 from vcdr_dicom.store.queries.cursors import Place
 from vcdr_dicom.store.queries.filters import Filters, ResultFilters, Scope, StudyFilters
 from vcdr_dicom.store.queries.names import has_accession, searched
-from vcdr_dicom.store.queries.paging import Changes, Condition, Narrowing, Page, plan, read_page, unindexed
+from vcdr_dicom.store.queries.paging import Changes, Condition, Narrowing, Page, exceeds, plan, read_page, unindexed
 from vcdr_dicom.store.records.results import IS_PHOTOGRAPH, MAY_BE_PHOTOGRAPH, RESULTS, StoredResult
 from vcdr_dicom.store.rows import batches
 from vcdr_dicom.store.schema.core import patients, results, reviews
@@ -19,6 +19,8 @@ from vcdr_dicom.store.schema.indexes import STANDS
 SEARCHED_PATIENTS = 20
 """A page names so many of the patients who match. Its list covers them all."""
 _LISTED_VALUES = 200
+_SHORT_PERIOD_ROWS = 200_000
+"""Up to so many, listing a period's results for each batch of an export costs little beside the batch."""
 
 
 def find_results(
@@ -43,6 +45,13 @@ def results_by_patient(conn: Connection, filters: ResultFilters, after: str | No
     narrowings, walked = _conditions(conn, filters)
     conditions = [*(narrowing.condition for narrowing in narrowings), *walked, IS_PHOTOGRAPH]
     query = RESULTS.where(*map(unindexed, [*conditions, ~patients.c.held]))
+    if (period := within(results.c.acquired_at, filters)) is not None:
+        taken_then = select(results.c.id).where(period).correlate(None)
+        if conn.dialect.name != "sqlite":
+            query = query.where(period)
+        elif not exceeds(conn, taken_then, _SHORT_PERIOD_ROWS):
+            # The walk by patient then passes over all other rows without reading them.
+            query = query.where(unindexed(results.c.id.in_(taken_then)))
     return read_page(conn, StoredResult, query, results.c.patient_key, after, size, _CHANGES)
 
 
