@@ -71,7 +71,7 @@ def test_both_commands_select_the_same_photographs_and_say_so(context, options, 
 
 def test_the_export_ends_with_a_column_for_each_sector(context):
     table = list(csv.DictReader(io.StringIO(vcdr(context, "export").stdout)))
-    assert list(table[0])[-17:-15] == ["notice", "sector_cdr_1"]
+    assert list(table[0])[-18:-16] == ["notice", "sector_cdr_1"]
     ungradable, measured, *_ = map(json.loads, vcdr(context, "export", "--json").stdout.splitlines())
     sectors = measured["sector_cdr"]
     assert [float(table[1][f"sector_cdr_{position}"]) for position in range(1, 13)] == sectors
