@@ -1,5 +1,6 @@
 """The OHIF viewer over an Orthanc, in Chromium."""
 
+import base64
 import json
 import re
 import threading
@@ -130,7 +131,9 @@ class Viewer:
 
     def screenshot(self):
         """Of the viewport, in RGB."""
-        page = cv2.imdecode(np.frombuffer(self.browser.get_screenshot_as_png(), np.uint8), cv2.IMREAD_COLOR_RGB)
+        # ChromeDriver's own screenshot gives up after 20 seconds, which WebGL in software can take on busy cores.
+        png = base64.b64decode(self.browser.execute_cdp_cmd("Page.captureScreenshot", {})["data"])
+        page = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB)
         left, top, right, bottom = self._boxes(VIEWPORT)[0]
         return page[top:bottom, left:right]
 
