@@ -131,7 +131,7 @@ class Viewer:
 
     def screenshot(self):
         """Of the viewport, in RGB."""
-        # ChromeDriver's own screenshot gives up after 20 seconds, which WebGL in software can take on busy cores.
+        # ChromeDriver's own screenshot gives up after a minute without a frame, and WebGL in software is slow.
         png = base64.b64decode(self.browser.execute_cdp_cmd("Page.captureScreenshot", {})["data"])
         page = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB)
         left, top, right, bottom = self._boxes(VIEWPORT)[0]
