@@ -25,10 +25,11 @@ def material_digest(entries: Iterable[Entry], base: ModelFolder) -> str:
 
 def claim(folder: Path, digest: str) -> None:
     path = folder / MATERIAL_FILE
-    if path.exists() and path.read_text() != digest and any(folder.rglob("*.pt")):
+    if path.exists() and path.read_text() == digest:
+        return
+    if path.exists() and any(folder.rglob("*.pt")):
         raise VcdrError(
             f"{folder} was trained on other photographs or labels, or from other base models: choose another folder"
         )
     folder.mkdir(parents=True, exist_ok=True)
-    if not path.exists() or path.read_text() != digest:
-        path.write_text(digest)
+    path.write_text(digest)

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
 from pathlib import Path
 
 from vcdr_dicom.analysis.analyser import Analyser
@@ -18,7 +17,7 @@ from vcdr_dicom.training.examples import load_example, without_odd_discs
 from vcdr_dicom.training.export import export, exported_view
 from vcdr_dicom.training.graph import Graph
 from vcdr_dicom.training.loop import Report, checkpoint_path, read_checkpoint, train_stage
-from vcdr_dicom.training.material import claim, material_digest
+from vcdr_dicom.training.material import MATERIAL_FILE, claim, material_digest
 from vcdr_dicom.training.recipe import SCORE_TASKS, Recipe, Stage
 from vcdr_dicom.training.tasks import held_disc_px, source_for
 from vcdr_dicom.training.teach import model_label, model_label_eyes
@@ -45,19 +44,20 @@ class Run:
         if not only:
             for name, (_, rows) in self._threshold_groups().items():
                 check_healthy_rows(rows, name)
-        claim(self.folder, self._material)
-        for stage in self.recipe.stage:
-            if (not only or stage.name in only) and not self._is_trained(stage):
-                self._train(stage)
+        claim(self.folder, material_digest(self._training_rows, self.base))
+        self._train_stages(only)
 
     def assemble(self) -> tuple[ModelFacts, dict[str, Risks]]:
-        """Make `folder` a model folder. Returns also the scores from which its threshold was set."""
-        groups = {}
-        for name, (left_out, rows) in self._threshold_groups().items():
-            run = replace(self, left_out=left_out) if left_out else self
-            run.train([])
-            groups[name] = Risks.measure(run._gather()[0], rows, name)
+        """Make `folder` a model folder, after `train`. Returns also the scores from which its threshold was set."""
+        named = self._threshold_groups()
+        runs = {name: replace(self, left_out=sets) for name, (sets, _) in named.items() if sets}
+        for run in runs.values():
+            run._train_stages([])
         analyser, facts = self._gather()
+        groups = {
+            name: Risks.measure(runs[name]._gather()[0] if name in runs else analyser, rows, name)
+            for name, (_, rows) in named.items()
+        }
         threshold = choose_threshold(list(groups.values()), self.recipe.specificity)
         if not 0 < threshold < 2:
             raise VcdrError(f"the networks are exported, but score healthy eyes up to {threshold}: train for longer")
@@ -90,10 +90,6 @@ class Run:
     def _training_rows(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.split == "train" and entry.is_fundus]
 
-    @cached_property
-    def _material(self) -> str:
-        return material_digest(self._training_rows, self.base)
-
     @property
     def _own_folder(self) -> Path:
         return self.folder / "left-out" / "+".join(self.left_out) if self.left_out else self.folder
@@ -118,6 +114,11 @@ class Run:
             return Analyser(AnalysisOptions(model_dir=folder)), facts
         finally:
             (folder / FACTS_FILE).unlink()
+
+    def _train_stages(self, only: list[str]) -> None:
+        for stage in self.recipe.stage:
+            if (not only or stage.name in only) and not self._is_trained(stage):
+                self._train(stage)
 
     def _train(self, stage: Stage) -> None:
         needed = {name: self.recipe.named(name) for name in stage.needs}
@@ -163,7 +164,7 @@ class Run:
         if stage.teachers is None:
             return entries
         paths = [self._teacher(stage, task) for task in ("locator", "segmenter")]
-        labelled_from = b"".join([self._material.encode(), *map(Path.read_bytes, paths)])
+        labelled_from = b"".join(map(Path.read_bytes, [self.folder / MATERIAL_FILE, *paths]))
         labels = self.folder / "labels" / hashlib.sha256(labelled_from).hexdigest()[:12]
         locator, segmenter = map(Model, paths)
         labelled = model_label(entries, locator, segmenter, labels)
